@@ -1,0 +1,29 @@
+"""Show a car how to drive, and it copies you."""
+
+from importlib import import_module
+from typing import Any
+
+# Imported on first use, so that a car needs no torch and `--help` is instant.
+_HOMES = {
+    "core": "Action Camera Command CopycarError Driver End Observation Spec Step Vehicle",
+    "control": "Autopilot",
+    "loop": "drive",
+    "model": "Model",
+    "recordings": "Recorder Recording read",
+    "vehicles": "VehicleOptions open_vehicle",
+    "evaluate": "score",
+    "doctor": "inspect",
+    "learn.train": "train",
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
+__all__ = sorted(_HOME_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module 'copycar' has no attribute {name!r}")
+    return getattr(import_module(f"copycar.{_HOME_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

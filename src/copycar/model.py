@@ -1,0 +1,130 @@
+"""A trained driver: one ONNX file, run by ONNX Runtime."""
+
+from __future__ import annotations
+
+import base64
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from numpy.typing import ArrayLike, NDArray
+
+from copycar import images
+from copycar.control import Autopilot
+from copycar.core import Command, CopycarError, Frame, Observation, Spec
+from copycar.files import StrPath
+
+FORMAT_VERSION = 1
+INFO_KEY, WEIGHTS_KEY, ACTIVATIONS_KEY = "copycar", "copycar.weights", "copycar.activations"
+ASPECT_TOLERANCE = 0.02
+
+KERAS_ADVICE = """is a Keras model, and copycar runs ONNX files. Any function from a frame to steering can drive, though:
+
+    import copycar, keras
+    net = keras.models.load_model("model.h5")
+    with copycar.open_vehicle("udacity") as car:
+        for step in copycar.drive(car, lambda frame: net(frame[None])[0][0]):
+            pass"""
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """The file's metadata."""
+
+    spec: Spec  # the vehicle that it learnt on
+    net: str
+    crop_rows: tuple[int, int]  # the net sees rows top..bottom of the frame, over its whole width
+    made: dict[str, Any] = field(default_factory=dict)  # recipe, seed, data, errors
+
+    def to_json(self) -> str:
+        return json.dumps({"format": FORMAT_VERSION, **vars(self), "spec": self.spec.to_dict()})
+
+
+def _session(graph: bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # waking a second thread costs more than these nets do
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+class Model(Autopilot):
+    """Call it on an RGB frame for steering, or hand it to `drive`. `speed`, in m/s, is what it then holds."""
+
+    def __init__(self, path: StrPath, speed: float | None = None) -> None:
+        super().__init__(speed)
+        self.path = Path(path)
+        if self.path.suffix.lower() in {".h5", ".hdf5", ".keras"}:
+            raise CopycarError(f"{path} {KERAS_ADVICE}")
+        if not self.path.is_file():
+            raise CopycarError(f"There is no model at {path}. Make one with: copycar train DATA -o {path}")
+        self._open(self.path.read_bytes())
+
+    def _open(self, graph: bytes) -> None:
+        self._graph = graph
+        try:
+            self._session = _session(graph)
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            raise CopycarError(f"{self.path} is not an ONNX model, or is cut short. Copy or train it again.") from error
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        if INFO_KEY not in self.metadata:
+            raise CopycarError(
+                f"{self.path} was not made by copycar. To drive with it, pass copycar.drive a function that runs it."
+            )
+        fields = json.loads(self.metadata[INFO_KEY])
+        if fields["format"] > FORMAT_VERSION:
+            raise CopycarError(f"{self.path} has model format {fields['format']}, from a newer copycar. Upgrade.")
+        top, bottom = fields["crop_rows"]
+        self.info = ModelInfo(Spec.from_dict(fields["spec"]), fields["net"], (top, bottom), fields["made"])
+        self.takes_commands = any(entry.name == "command" for entry in self._session.get_inputs())
+
+    def __reduce__(self) -> tuple[type[Model], tuple[Path, float | None]]:
+        return Model, (self.path, self.speed)  # a worker process opens the file for itself
+
+    def __call__(self, frame: Frame, command: Command = Command.FOLLOW) -> float:
+        return float(self.predict(frame[None], [command])[0])
+
+    def predict(self, frames: NDArray[np.uint8], commands: ArrayLike | None = None) -> NDArray[np.float32]:
+        """Steering for N x H x W x 3 frames."""
+        return self._session.run(["steer"], self._inputs(frames, commands))[0]
+
+    def activations(self, frame: Frame, command: Command = Command.FOLLOW) -> list[NDArray[np.float32]]:
+        """Each convolution's rectified output, channels x rows x columns, shallowest first."""
+        names = [output.name for output in self._probed.get_outputs()[len(self._session.get_outputs()) :]]
+        return [batch[0] for batch in self._probed.run(names, self._inputs(frame[None], [command]))]
+
+    def steer(self, observation: Observation) -> float:
+        return self(observation.image, observation.command)
+
+    def reset(self, spec: Spec) -> None:
+        self.check_camera(spec.camera.width, spec.camera.height)
+        super().reset(spec)
+
+    def check_camera(self, width: int, height: int) -> None:
+        """Another size of the same shape shows the same view; another shape does not."""
+        own = self.info.spec.camera
+        if abs(width / height * own.height / own.width - 1) > ASPECT_TOLERANCE:
+            raise CopycarError(
+                f"{self.path} learnt from a {own.width}x{own.height} camera ({self.info.spec.name}), and these frames "
+                f"are {width}x{height}, another shape. Train a model on a recording from this camera."
+            )
+
+    @cached_property
+    def _probed(self) -> onnxruntime.InferenceSession:
+        # Protocol buffers merge when joined, so the stored fragment adds outputs that driving never pays for.
+        return _session(self._graph + base64.b64decode(self.metadata[ACTIVATIONS_KEY]))
+
+    def _inputs(self, frames: NDArray[np.uint8], commands: ArrayLike | None) -> dict[str, NDArray[Any]]:
+        if frames.ndim != 4 or frames.shape[3] != 3 or frames.dtype != np.uint8:
+            raise CopycarError(f"A frame is height x width x 3 of uint8, not {frames.shape[1:]} of {frames.dtype}.")
+        own = self.info.spec.camera
+        if frames.shape[1:3] != (own.height, own.width):
+            self.check_camera(frames.shape[2], frames.shape[1])
+            frames = np.stack([images.resize(frame, (own.width, own.height)) for frame in frames])
+        if not self.takes_commands:
+            return {"image": frames}
+        given = np.zeros(len(frames), np.int64) if commands is None else np.asarray(commands, np.int64)
+        return {"image": frames, "command": given}

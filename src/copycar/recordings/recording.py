@@ -1,0 +1,92 @@
+"""A recording of any kind, as columns."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from copycar import images
+from copycar.core import Frame, Spec
+
+CENTRE, LEFT, RIGHT = 0, 1, 2
+COLUMNS = ("row", "time", "episode", "steer", "applied", "throttle", "speed", "command", "excluded")
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A row or an image that could not be used."""
+
+    where: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One entry a frame, in the order driven. What was not measured is NaN. Images are read only on demand."""
+
+    path: Path
+    kind: str  # copycar, udacity or tub
+    spec: Spec
+    row: NDArray[np.int64]  # the frame's lasting number in its source, which edits refer to
+    time: NDArray[np.float64]
+    episode: NDArray[np.int32]  # a new one after each break in time
+    steer: NDArray[np.float32]  # the label; NaN where a model drove
+    applied: NDArray[np.float32]  # the steering that reached the wheels
+    throttle: NDArray[np.float32]
+    speed: NDArray[np.float32]
+    command: NDArray[np.int8]
+    excluded: NDArray[np.bool_]  # by an edit
+    load: Callable[[int, int], bytes | None]  # a row and a camera to a JPEG, or None; safe from any thread
+    skipped: list[Skipped] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    def __getitem__(self, which: slice | NDArray[Any]) -> Recording:
+        """Some of the frames, by slice, indexes or mask."""
+        return replace(self, **{name: getattr(self, name)[which] for name in COLUMNS})
+
+    @property
+    def labelled(self) -> NDArray[np.bool_]:
+        """The frames to learn from."""
+        return np.isfinite(self.steer) & ~self.excluded
+
+    def jpeg(self, index: int, camera: int = CENTRE) -> bytes | None:
+        return self.load(int(self.row[index]), camera)
+
+    def frame(self, index: int, camera: int = CENTRE, size: tuple[int, int] | None = None) -> Frame | None:
+        """The image at a width and height (the camera's own by default), or None if it is missing or damaged."""
+        size = size or (self.spec.camera.width, self.spec.camera.height)
+        jpeg = self.jpeg(index, camera)
+        try:
+            return images.resize(images.decode(jpeg, size), size) if jpeg else None
+        except ValueError:
+            return None
+
+    def each_frame(
+        self, use: Callable[[int, Frame], None], camera: int = CENTRE, size: tuple[int, int] | None = None
+    ) -> NDArray[np.bool_]:
+        """Calls `use(index, frame)` for every readable frame, on all cores. Returns which were readable."""
+        readable = np.zeros(len(self), bool)
+
+        def read(start: int) -> None:
+            for index in range(start, min(start + 256, len(self))):
+                if (frame := self.frame(index, camera, size)) is not None:
+                    use(index, frame)
+                    readable[index] = True
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(read, range(0, len(self), 256)))
+        return readable
+
+    def frames(self, size: tuple[int, int], camera: int = CENTRE) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
+        """All images at a width and height, black where unreadable, and which were readable."""
+        stack = np.zeros((len(self), size[1], size[0], 3), np.uint8)
+        return stack, self.each_frame(stack.__setitem__, camera, size)
