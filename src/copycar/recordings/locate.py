@@ -1,0 +1,73 @@
+"""Which kind of recording lies at a path."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from copycar.core import CopycarError
+from copycar.files import StrPath
+from copycar.recordings.tub import is_tub
+from copycar.recordings.udacity import LOG_NAME, LOG_SUFFIXES
+
+SUFFIX = ".drive"
+DEPTH = 2  # enough for mycar/data/tub_1, and for an archive unpacked into a folder of its own name
+
+Place = tuple[str, Path]  # the kind, and our file, the log or the tub's folder
+
+
+def locate(path: StrPath) -> list[Place]:
+    """The recording at a path, or else those in the folders below it."""
+    given = Path(os.path.expanduser(path))
+    if not given.exists():
+        raise CopycarError(f"There is nothing at {given}. Check the path.")
+    if given.is_dir():
+        places = _in_folder(given, DEPTH)
+        if not places and given.name.lower() in {"img", "images"}:
+            places = _own(given.parent, os.listdir(given.parent))
+    elif given.suffix.lower() in LOG_SUFFIXES:
+        places = [("udacity", given)]
+    elif given.suffix in {".json", ".catalog"} and is_tub(os.listdir(given.parent)):
+        places = [("tub", given.parent)]
+    elif given.suffix.lower() in {".zip", ".tar", ".gz", ".tgz", ".7z", ".rar"}:
+        raise CopycarError(f"{given} is an archive. Unpack it, and give the folder.")
+    elif given.suffix.lower() in {".xlsx", ".xls", ".ods"}:
+        raise CopycarError(f"{given} is a spreadsheet. Save it as {LOG_NAME} beside IMG.")
+    else:
+        places = [("copycar", given)]
+    if not places:
+        raise CopycarError(
+            f"{given} holds no recording. Looked for a {SUFFIX} file, Udacity's {LOG_NAME}, "
+            "and a Donkeycar tub's catalog_N.catalog or record_N.json."
+        )
+    return places
+
+
+def locate_one(path: StrPath) -> Place:
+    first, *others = locate(path)
+    if others:
+        raise CopycarError(f"{path} holds {len(others) + 1} recordings. Name one of them, such as {first[1]}.")
+    return first
+
+
+def _own(folder: Path, names: list[str]) -> list[Place]:
+    """The recording that this very folder is, if any."""
+    if is_tub(names):
+        return [("tub", folder)]
+    logs = [name for name in names if name.lower() == LOG_NAME]
+    if not logs and any(name.lower() == "img" for name in names):
+        logs = [name for name in names if name.lower().endswith(".csv")]
+    return [("udacity", folder / name) for name in logs]
+
+
+def _in_folder(folder: Path, depth: int) -> list[Place]:
+    with os.scandir(folder) as listing:
+        entries = sorted((entry.name, entry.is_dir()) for entry in listing if not entry.name.startswith((".", "__")))
+    if places := _own(folder, [name for name, _ in entries]):
+        return places
+    for name, is_folder in entries:
+        if not is_folder and name.lower().endswith(SUFFIX):
+            places.append(("copycar", folder / name))
+        elif is_folder and depth and os.access(folder / name, os.R_OK):
+            places += _in_folder(folder / name, depth - 1)
+    return places

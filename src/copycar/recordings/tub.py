@@ -1,0 +1,170 @@
+"""Donkeycar's tubs, versions 1 and 2."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from copycar.core import Camera, Command, CopycarError, Spec
+from copycar.recordings import sources
+from copycar.recordings.recording import CENTRE, Recording, Skipped
+
+NOMINAL_HZ = 20.0
+FASTEST_CAMERA_HZ = 130  # timestamps closer than this tell when a tub was copied, not when it was driven
+COMMAND_KEY = "copycar/command"
+
+Record = dict[str, Any]
+_V1_RECORD = re.compile(r"record_(\d{1,15})\.json")
+
+
+def is_tub(names: list[str]) -> bool:
+    return any(name.endswith(".catalog") or _V1_RECORD.fullmatch(name) for name in names)
+
+
+def read_tub(folder: Path, behaviors: Mapping[str, Command] | None = None) -> Recording:
+    skipped: list[Skipped] = []
+    catalogs = [path for path in folder.glob("*.catalog") if not path.name.startswith(".")]
+    records = _version_2(folder, catalogs, skipped) if catalogs else _version_1(folder, skipped)
+    finder = sources.ImageFinder(folder, "images")
+    paths: dict[int, str] = {}
+    columns = []
+    for index, record in sorted(records.items()):
+        name = record.get("cam/image_array")
+        steer = _number(record.get("user/angle", record.get("user/steering")))
+        mode = record.get("user/mode") or "user"
+        if mode == "user" and not abs(steer) <= 1.001:
+            skipped.append(Skipped(f"record {index}", "user/angle is not a number from -1 to 1"))
+        elif not isinstance(name, str) or not (path := finder.find(name)):
+            skipped.append(Skipped(f"record {index}", f"image {str(name)[-200:]} is missing"))
+        else:
+            paths[index] = path
+            # While the pilot drives, user/* holds the idle stick.
+            label, applied = (steer, steer) if mode == "user" else (math.nan, _number(record.get("pilot/angle")))
+            throttle = _number(record.get("pilot/throttle" if mode == "local" else "user/throttle"))
+            columns.append((_time(record), label, applied, throttle, _number(record.get("enc/speed"))))
+    if not paths:
+        raise sources.nothing_usable(folder, "records with user/angle and an image in cam/image_array", skipped)
+
+    row = np.array(list(paths), np.int64)
+    time, *numbers = np.array(columns).T
+    label, applied, throttle = np.clip(numbers[:3], -1, 1).astype(np.float32)
+    if sources.rate_of(time, math.inf) > FASTEST_CAMERA_HZ or np.mean(np.diff(time, prepend=-1) == 0) > 0.5:
+        time[:] = math.nan
+    time = sources.fill_clock(time, row, NOMINAL_HZ)
+    kept = [records[index] for index in paths]
+    sessions = np.array([str(record.get("_session_id"))[:40] for record in kept])
+    camera = Camera(*sources.usual_size(list(paths.values()), folder))
+    return Recording(
+        path=folder,
+        kind="tub",
+        spec=Spec("donkeycar", camera, sources.rate_of(time, NOMINAL_HZ)),
+        row=row,
+        time=time,
+        episode=sources.episodes_of(time, sessions[1:] != sessions[:-1]),
+        steer=label,
+        applied=applied,
+        throttle=throttle,
+        speed=np.where(np.abs(numbers[3]) < 1000, numbers[3], np.nan).astype(np.float32),
+        command=np.array(_commands(kept, behaviors, folder), np.int8),
+        excluded=np.zeros(len(row), bool),
+        load=lambda row, camera: sources.read_image(paths.get(row)) if camera == CENTRE else None,
+        skipped=skipped,
+    )
+
+
+def _number(value: object) -> float:
+    try:
+        return float(value) if isinstance(value, float | int | str) else math.nan
+    except (ValueError, OverflowError):
+        return math.nan
+
+
+def _time(record: Record) -> float:
+    milliseconds = _number(record.get("_timestamp_ms", record.get("milliseconds")))
+    if abs(milliseconds) < 1e14:
+        return milliseconds / 1000
+    try:
+        return (datetime.fromisoformat(record["timestamp"]).replace(tzinfo=None) - datetime(1970, 1, 1)).total_seconds()
+    except (KeyError, TypeError, ValueError):
+        return math.nan
+
+
+def _json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _indexes(values: object) -> set[int]:
+    return {value for value in values if isinstance(value, int)} if isinstance(values, list) else set()
+
+
+def _version_2(folder: Path, catalogs: list[Path], skipped: list[Skipped]) -> dict[int, Record]:
+    """Trusts each record's own index. Of two with one index, the later one's image overwrote the other's."""
+    records: dict[int, Record] = {}
+    for catalog in sorted(catalogs, key=lambda path: (len(path.name), path.name)):
+        for number, line in enumerate(sources.read_lines(catalog), 1):
+            record = _json(line)
+            if record is None and '{"' in line:  # after an unclean stop, a whole record may follow a torn one
+                skipped.append(Skipped(f"{catalog.name} line {number}", "a record is cut short"))
+                if (record := _json(line[line.rfind('{"') :])) is None:
+                    continue
+            if isinstance(record, dict) and isinstance(index := record.get("_index"), int) and 0 <= index < 2**53:
+                records[index] = record
+            elif line.strip():
+                skipped.append(Skipped(f"{catalog.name} line {number}", "not a record with an _index"))
+        sources.check_rows(len(records), folder)
+    for index in _deleted(folder / "manifest.json", skipped):
+        records.pop(index, None)
+    return records
+
+
+def _deleted(manifest: Path, skipped: list[Skipped]) -> set[int]:
+    text = "\n".join(sources.read_lines(manifest)) if manifest.is_file() else ""
+    # Found by pattern, so that a manifest cut short or laid out by an editor still gives what it holds.
+    listed = re.search(r'"deleted_indexes"\s*:\s*\[([\d,\s]*)(\]?)', text)
+    if listed is None or not listed[2]:
+        skipped.append(Skipped(manifest.name, "missing or cut short, so frames deleted in Donkeycar may be back"))
+    if listed is None:
+        return set()
+    return {int(index) for index in re.findall(r"\b(\d{1,15})\s*[,\]]", listed[1] + listed[2])}
+
+
+def _version_1(folder: Path, skipped: list[Skipped]) -> dict[int, Record]:
+    files = {int(named[1]): path for path in folder.iterdir() if (named := _V1_RECORD.fullmatch(path.name))}
+    sources.check_rows(len(files), folder)
+    excluded: set[int] = set()
+    if (exclude := folder / "exclude.json").is_file():
+        if not isinstance(listed := _json("".join(sources.read_lines(exclude))), list):
+            skipped.append(Skipped(exclude.name, "not a list of indexes, so frames excluded in Donkeycar are back"))
+        excluded = _indexes(listed)
+    records = {}
+    for index in sorted(files.keys() - excluded):
+        try:
+            record = _json("".join(sources.read_lines(files[index])))
+        except (OSError, CopycarError):
+            record = None
+        if isinstance(record, dict):
+            records[index] = record
+        else:
+            skipped.append(Skipped(files[index].name, "not a whole record"))
+    return records
+
+
+def _commands(records: list[Record], behaviors: Mapping[str, Command] | None, folder: Path) -> list[int]:
+    """A behaviour is named by its label or by its state's number."""
+    if not behaviors:
+        return [int(command) if (command := record.get(COMMAND_KEY, 0)) in (1, 2, 3) else 0 for record in records]
+    names = [(str(record.get("behavior/label")), str(record.get("behavior/state"))) for record in records]
+    labels = {label if label != "None" else state for label, state in set(names)} - {"None"}
+    if labels and not any(name in behaviors for pair in set(names) for name in pair):
+        raise CopycarError(f"{folder} has none of those behaviours. It has: {', '.join(sorted(labels)[:20])}.")
+    return [behaviors.get(label, behaviors.get(state, Command.FOLLOW)) for label, state in names]
