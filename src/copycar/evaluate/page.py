@@ -26,7 +26,7 @@ class Html(str):
     """Markup made by `tag`, which is not escaped again."""
 
 
-def tag(name: str, *children: object, **attributes: object) -> Html:
+def tag(name: str, /, *children: object, **attributes: object) -> Html:
     """An element. Children of None are dropped; `class_` is written `class`, and `stroke_width` `stroke-width`."""
     pairs = "".join(
         f' {key.rstrip("_").replace("_", "-")}="{html.escape(str(value))}"'
