@@ -151,6 +151,7 @@ class Feedback:
     end: End | None = None
     reward: float | None = None
     applied: Action | None = None  # what really reached the wheels, if not what was asked
+    label: Action | None = None  # a person took over at the vehicle's own controls, such as a gamepad on the car
 
 
 @dataclass(frozen=True)
@@ -185,6 +186,9 @@ class Vehicle(ABC):
     @abstractmethod
     def stop(self) -> None:
         """Stop driving the wheels now. Safe at any time and from any thread; the next `step` drives on."""
+
+    def arm(self) -> None:  # noqa: B027
+        """Call it, from any thread, when a person says go. A physical vehicle ignores the throttle until then."""
 
     def close(self) -> None:  # noqa: B027
         """Let go of sockets, devices and processes."""
