@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
-from copycar.core import CopycarError
+from copycar.core import Command, CopycarError
 from copycar.files import StrPath
-from copycar.recordings.tub import is_tub
-from copycar.recordings.udacity import LOG_NAME, LOG_SUFFIXES
+from copycar.recordings.drive_file import read_drive
+from copycar.recordings.recording import Recording
+from copycar.recordings.tub import is_tub, read_tub
+from copycar.recordings.udacity import LOG_NAME, LOG_SUFFIXES, read_udacity
 
 SUFFIX = ".drive"
 DEPTH = 2  # enough for mycar/data/tub_1, and for an archive unpacked into a folder of its own name
@@ -22,9 +25,7 @@ def locate(path: StrPath) -> list[Place]:
     if not given.exists():
         raise CopycarError(f"There is nothing at {given}. Check the path.")
     if given.is_dir():
-        places = _in_folder(given, DEPTH)
-        if not places and given.name.lower() in {"img", "images"}:
-            places = _own(given.parent, os.listdir(given.parent))
+        places = recordings_in(given)
     elif given.suffix.lower() in LOG_SUFFIXES:
         places = [("udacity", given)]
     elif given.suffix in {".json", ".catalog"} and is_tub(os.listdir(given.parent)):
@@ -48,6 +49,20 @@ def locate_one(path: StrPath) -> Place:
     if others:
         raise CopycarError(f"{path} holds {len(others) + 1} recordings. Name one of them, such as {first[1]}.")
     return first
+
+
+def read_unedited(place: Place, behaviors: Mapping[str, Command] | None = None) -> Recording:
+    kind, path = place
+    if kind == "tub":
+        return read_tub(path, behaviors)
+    return read_udacity(path) if kind == "udacity" else read_drive(path)
+
+
+def recordings_in(folder: Path) -> list[Place]:
+    places = _in_folder(folder, DEPTH)
+    if not places and folder.name.lower() in {"img", "images"}:
+        return _own(folder.parent, os.listdir(folder.parent))
+    return places
 
 
 def _own(folder: Path, names: list[str]) -> list[Place]:

@@ -8,19 +8,17 @@ from pathlib import Path
 
 from copycar.core import Command, CopycarError
 from copycar.files import StrPath
-from copycar.recordings.locate import locate, locate_one
+from copycar.recordings.edits import with_edits
+from copycar.recordings.locate import locate, locate_one, read_unedited
 from copycar.recordings.recording import Recording, Skipped
 from copycar.recordings.sources import NothingUsable
-from copycar.recordings.tub import read_tub
-from copycar.recordings.udacity import read_udacity
 
 Behaviors = Mapping[str, Command]
 
 
 def read(path: StrPath, behaviors: Behaviors | None = None) -> Recording:
     """One recording of any kind, with its edits applied. `behaviors` turns a tub's own labels into commands."""
-    kind, found = locate_one(path)
-    return read_tub(found, behaviors) if kind == "tub" else read_udacity(found)
+    return with_edits(read_unedited(locate_one(path), behaviors))
 
 
 def read_all(
@@ -48,3 +46,14 @@ def read_all(
     if not recordings:
         raise CopycarError("No data was given. Name a recording, a Udacity folder or a Donkeycar tub.")
     return recordings
+
+
+def parse_behaviors(pairs: Iterable[str]) -> dict[str, Command]:
+    """From words such as Left_Lane=left, as typed on a command line."""
+    behaviors = {}
+    for pair in pairs:
+        label, _, command = pair.rpartition("=")
+        if not label or command.strip().upper() not in Command.__members__:
+            raise CopycarError(f"{pair!r} is not LABEL=COMMAND, with follow, left, right or straight as the command.")
+        behaviors[label] = Command[command.strip().upper()]
+    return behaviors

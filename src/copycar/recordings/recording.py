@@ -13,10 +13,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from copycar import images
-from copycar.core import Frame, Spec
+from copycar.core import Frame, Progress, Spec, no_progress
 
 CENTRE, LEFT, RIGHT = 0, 1, 2
 COLUMNS = ("row", "time", "episode", "steer", "applied", "throttle", "speed", "command", "excluded")
+
+
+def decoded(jpeg: bytes | None, at_least: tuple[int, int] = (0, 0)) -> Frame | None:
+    """None for an image that is missing or damaged."""
+    try:
+        return images.decode(jpeg, at_least) if jpeg else None
+    except ValueError:
+        return None
+
+
+def runs(mask: NDArray[np.bool_]) -> list[tuple[int, int]]:
+    """The start and stop index of each stretch that is true."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))
 
 
 @dataclass(frozen=True)
@@ -54,6 +68,12 @@ class Recording:
         return replace(self, **{name: getattr(self, name)[which] for name in COLUMNS})
 
     @property
+    def name(self) -> str:
+        """What a person would call it: a log goes by its folder's name."""
+        path = self.path.resolve()
+        return path.parent.name if path.name.lower() == "driving_log.csv" else path.name
+
+    @property
     def labelled(self) -> NDArray[np.bool_]:
         """The frames to learn from."""
         return np.isfinite(self.steer) & ~self.excluded
@@ -64,14 +84,15 @@ class Recording:
     def frame(self, index: int, camera: int = CENTRE, size: tuple[int, int] | None = None) -> Frame | None:
         """The image at a width and height (the camera's own by default), or None if it is missing or damaged."""
         size = size or (self.spec.camera.width, self.spec.camera.height)
-        jpeg = self.jpeg(index, camera)
-        try:
-            return images.resize(images.decode(jpeg, size), size) if jpeg else None
-        except ValueError:
-            return None
+        frame = decoded(self.jpeg(index, camera), size)
+        return None if frame is None else images.resize(frame, size)
 
     def each_frame(
-        self, use: Callable[[int, Frame], None], camera: int = CENTRE, size: tuple[int, int] | None = None
+        self,
+        use: Callable[[int, Frame], None],
+        camera: int = CENTRE,
+        size: tuple[int, int] | None = None,
+        progress: Progress = no_progress,
     ) -> NDArray[np.bool_]:
         """Calls `use(index, frame)` for every readable frame, on all cores. Returns which were readable."""
         readable = np.zeros(len(self), bool)
@@ -82,8 +103,10 @@ class Recording:
                     use(index, frame)
                     readable[index] = True
 
+        starts = range(0, len(self), 256)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(read, range(0, len(self), 256)))
+            for done, _ in enumerate(pool.map(read, starts), 1):
+                progress(f"Reading {self.name}", done / len(starts))
         return readable
 
     def frames(self, size: tuple[int, int], camera: int = CENTRE) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:

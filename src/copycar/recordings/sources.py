@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from copycar import images
-from copycar.core import CopycarError
+from copycar.core import CopycarError, Spec
 from copycar.recordings.recording import Skipped
 
 MAX_ROWS = 2_000_000
 MAX_TEXT_BYTES = 512 * 2**20
 MAX_LINE_CHARS = 2**20
 MAX_IMAGE_BYTES = 32 * 2**20
+SPEC_NOTE = "copycar.json"
 BREAK_S = 1.0  # a longer wait for a frame starts a new episode
 
 
@@ -124,6 +129,48 @@ def nothing_usable(where: Path, wanted: str, skipped: Iterable[Skipped]) -> Noth
     return NothingUsable(f"{where} has no usable frame. Looked for {wanted}.{reasons}")
 
 
+def checked_spec(fields: Any, where: Path) -> Spec:
+    """A spec from a file, whose numbers others will size arrays by and divide by."""
+    try:
+        spec = Spec.from_dict(fields)
+        camera = spec.camera
+        sizes = [camera.width, camera.height]
+        positive = [camera.focal_px, camera.height_m, camera.bonnet_row, spec.wheelbase_m, spec.lock_rad]
+        signed = [camera.pitch_rad or 0, camera.ahead_m, *(camera.sides_m or ()), spec.cruise_speed or 0]
+        if (
+            all(isinstance(side, int) and 0 < side <= images.MAX_SIDE_PX for side in sizes)
+            and all(value is None or 0 < value < 1e6 for value in positive)
+            and all(abs(value) < 1e6 for value in signed)
+            and 0.01 <= spec.rate_hz < 1e6
+        ):
+            return spec
+    except (KeyError, TypeError, AttributeError):
+        pass
+    raise CopycarError(f"{where} describes its camera or vehicle wrongly. Copy it again from where it was made.")
+
+
+def spec_note(folder: Path) -> Spec | None:
+    """What `convert` noted of the vehicle, which the other formats have no place for."""
+    if not (path := folder / SPEC_NOTE).is_file():
+        return None
+    note = parse_json("".join(read_lines(path)))
+    if isinstance(note, dict) and note.get("format") != 1:
+        raise CopycarError(f"{path} is from a newer copycar. Upgrade copycar, or delete that file.")
+    return checked_spec(note and isinstance(note, dict) and note.get("spec"), path)
+
+
+def without_sides(spec: Spec) -> Spec:
+    return replace(spec, camera=replace(spec.camera, sides_m=None))
+
+
+def parse_json(text: str) -> Any:
+    """None for anything but JSON."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
 def rate_of(time: NDArray[np.float64], otherwise: float) -> float:
     """Frames a second while recording, which breaks and dropped frames do not lower."""
     waits = np.diff(time)
@@ -134,11 +181,20 @@ def rate_of(time: NDArray[np.float64], otherwise: float) -> float:
     return round(1 / float(steady.mean()), 2)
 
 
-def episodes_of(time: NDArray[np.float64], breaks: NDArray[np.bool_] | None = None) -> NDArray[np.int32]:
+def episodes_of(
+    time: NDArray[np.float64], breaks: NDArray[np.bool_] | None = None, nominal_hz: float = 20.0
+) -> NDArray[np.int32]:
     """Numbers the stretches of unbroken time. `breaks` marks more frames, from the second on, that start one."""
     waits = np.diff(time)
-    starts = (waits < 0) | (waits > max(BREAK_S, 3 / rate_of(time, 20.0)))
+    rate_hz = rate_of(time, nominal_hz) if len(time) > 10 else nominal_hz
+    starts = (waits < 0) | (waits > max(BREAK_S, 3 / min(rate_hz, nominal_hz)))
     return np.concatenate([[0], np.cumsum(starts if breaks is None else starts | breaks)]).astype(np.int32)
+
+
+def running_on(time: NDArray[np.float64], episode: NDArray[np.int32], least_break_s: float) -> NDArray[np.float64]:
+    """The clock, put forward where an episode starts too soon after the last, as when a vehicle resets it."""
+    short_by = np.where(np.diff(episode) != 0, np.maximum(0, least_break_s - np.diff(time)), 0)
+    return time + np.concatenate([[0], np.cumsum(short_by)])
 
 
 def fill_clock(time: NDArray[np.float64], row: NDArray[np.int64], nominal_hz: float) -> NDArray[np.float64]:
@@ -151,6 +207,10 @@ def fill_clock(time: NDArray[np.float64], row: NDArray[np.int64], nominal_hz: fl
 
 
 _STAMP = re.compile(r"(\d{4}_\d\d_\d\d)_(\d\d)_(\d\d)_(\d\d)_(\d{3})")
+
+
+def time_in_name(moment: datetime) -> str:
+    return moment.strftime("%Y_%m_%d_%H_%M_%S_%f")[:-3]
 
 
 def times_in_names(names: Iterable[str]) -> NDArray[np.float64]:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import math
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -61,10 +61,13 @@ def read_tub(folder: Path, behaviors: Mapping[str, Command] | None = None) -> Re
     kept = [records[index] for index in paths]
     sessions = np.array([str(record.get("_session_id"))[:40] for record in kept])
     camera = Camera(*sources.usual_size(list(paths.values()), folder))
+    spec = sources.spec_note(folder)
+    if spec is None or (spec.camera.width, spec.camera.height) != (camera.width, camera.height):
+        spec = Spec("donkeycar", camera, NOMINAL_HZ)
     return Recording(
         path=folder,
         kind="tub",
-        spec=Spec("donkeycar", camera, sources.rate_of(time, NOMINAL_HZ)),
+        spec=replace(sources.without_sides(spec), rate_hz=sources.rate_of(time, spec.rate_hz)),
         row=row,
         time=time,
         episode=sources.episodes_of(time, sessions[1:] != sessions[:-1]),
@@ -96,13 +99,6 @@ def _time(record: Record) -> float:
         return math.nan
 
 
-def _json(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-
-
 def _indexes(values: object) -> set[int]:
     return {value for value in values if isinstance(value, int)} if isinstance(values, list) else set()
 
@@ -112,10 +108,10 @@ def _version_2(folder: Path, catalogs: list[Path], skipped: list[Skipped]) -> di
     records: dict[int, Record] = {}
     for catalog in sorted(catalogs, key=lambda path: (len(path.name), path.name)):
         for number, line in enumerate(sources.read_lines(catalog), 1):
-            record = _json(line)
+            record = sources.parse_json(line)
             if record is None and '{"' in line:  # after an unclean stop, a whole record may follow a torn one
                 skipped.append(Skipped(f"{catalog.name} line {number}", "a record is cut short"))
-                if (record := _json(line[line.rfind('{"') :])) is None:
+                if (record := sources.parse_json(line[line.rfind('{"') :])) is None:
                     continue
             if isinstance(record, dict) and isinstance(index := record.get("_index"), int) and 0 <= index < 2**53:
                 records[index] = record
@@ -143,13 +139,13 @@ def _version_1(folder: Path, skipped: list[Skipped]) -> dict[int, Record]:
     sources.check_rows(len(files), folder)
     excluded: set[int] = set()
     if (exclude := folder / "exclude.json").is_file():
-        if not isinstance(listed := _json("".join(sources.read_lines(exclude))), list):
+        if not isinstance(listed := sources.parse_json("".join(sources.read_lines(exclude))), list):
             skipped.append(Skipped(exclude.name, "not a list of indexes, so frames excluded in Donkeycar are back"))
         excluded = _indexes(listed)
     records = {}
     for index in sorted(files.keys() - excluded):
         try:
-            record = _json("".join(sources.read_lines(files[index])))
+            record = sources.parse_json("".join(sources.read_lines(files[index])))
         except (OSError, CopycarError):
             record = None
         if isinstance(record, dict):

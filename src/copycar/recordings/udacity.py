@@ -45,10 +45,14 @@ def read_udacity(log: Path) -> Recording:
     steer, throttle, brake, speed = np.array([entry.numbers for entry in found]).T
     pedals = throttle - np.nan_to_num(brake)
     has_sides = any(find(number, 1) and find(number, 2) for number in written)
+    size = sources.usual_size(centres, log)
+    spec = sources.spec_note(log.parent) or UDACITY
+    if size != (spec.camera.width, spec.camera.height):
+        spec = Spec("udacity log", Camera(*size), UDACITY.rate_hz)
     return Recording(
         path=log,
         kind="udacity",
-        spec=_spec(sources.usual_size(centres, log), sources.rate_of(time, UDACITY.rate_hz), has_sides),
+        spec=replace(spec if has_sides else sources.without_sides(spec), rate_hz=sources.rate_of(time, spec.rate_hz)),
         row=row,
         time=time,
         episode=sources.episodes_of(time),
@@ -61,10 +65,3 @@ def read_udacity(log: Path) -> Recording:
         load=lambda row, camera: sources.read_image(find(row, camera)),
         skipped=skipped,
     )
-
-
-def _spec(size: tuple[int, int], rate_hz: float, has_sides: bool) -> Spec:
-    camera = UDACITY.camera
-    if size != (camera.width, camera.height):
-        return Spec("udacity log", Camera(*size), rate_hz)
-    return replace(UDACITY, camera=camera if has_sides else replace(camera, sides_m=None), rate_hz=rate_hz)

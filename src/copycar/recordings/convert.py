@@ -1,0 +1,180 @@
+"""From any recording to our own file, a Udacity folder or a Donkeycar tub. JPEGs are copied as they are."""
+
+from __future__ import annotations
+
+import json
+import secrets
+import shutil
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from copycar import images
+from copycar.core import MPH, Action, Command, CopycarError, Observation, Progress, Step, no_progress
+from copycar.files import StrPath
+from copycar.recordings import sources
+from copycar.recordings.drive_file import read_steps
+from copycar.recordings.edits import Edit, add_edit
+from copycar.recordings.locate import SUFFIX
+from copycar.recordings.reading import Behaviors, read
+from copycar.recordings.recorder import Recorder
+from copycar.recordings.recording import CENTRE, LEFT, RIGHT, Recording, runs
+from copycar.recordings.tub import COMMAND_KEY
+from copycar.recordings.udacity import LOG_NAME
+
+Format = Literal["copycar", "udacity", "tub"]
+CATALOG_LENGTH = 1000
+
+
+@dataclass(frozen=True)
+class Converted:
+    frames: int
+    left_out: int  # excluded or damaged, or unlabelled where the format cannot say so
+
+
+def convert(
+    data: StrPath,
+    output: StrPath,
+    to: Format | None = None,
+    behaviors: Behaviors | None = None,
+    progress: Progress = no_progress,
+) -> Converted:
+    """Writes a new recording, whole or not at all, with the edits applied."""
+    target = Path(output).absolute()
+    if to is None and target.suffix.lower() != SUFFIX:
+        raise CopycarError(f"Say which format {output} is to have: --to udacity, --to tub, or a name in {SUFFIX}.")
+    if target.is_symlink() or (target.exists() and (not target.is_dir() or any(target.iterdir()))):
+        raise CopycarError(f"{output} exists already, and is never overwritten. Choose another name.")
+    source = read(data, behaviors)
+    readable = source.each_frame(lambda index, frame: None, size=(8, 8), progress=progress)
+    # Donkeycar trains on every record, whoever drove, so a model's frames would teach it to go straight.
+    kept = source[readable & (source.labelled if to in ("udacity", "tub") else ~source.excluded)]
+    if not len(kept):
+        raise CopycarError(f"{data} has no frame to convert: each is excluded, damaged or driven by a model.")
+    episode = sources.episodes_of(kept.time, np.diff(kept.episode) != 0, kept.spec.rate_hz)
+    kept = replace(kept, episode=episode)
+
+    scratch = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
+    scratch.mkdir(parents=True)
+    try:
+        made = scratch / target.name
+        {"udacity": _write_udacity, "tub": _write_tub}.get(to or "", _write_drive)(kept, made, progress)
+        if target.is_dir():
+            target.rmdir()
+        if target.exists():
+            raise CopycarError(f"{output} has appeared meanwhile, and is never overwritten. Choose another name.")
+        made.rename(target)
+    finally:
+        shutil.rmtree(scratch)
+    return Converted(len(kept), len(source) - len(kept))
+
+
+def _indexes(recording: Recording, progress: Progress) -> Iterator[int]:
+    for index in range(len(recording)):
+        yield index
+        progress("Writing", (index + 1) / len(recording))
+
+
+def _write_drive(recording: Recording, path: Path, progress: Progress) -> None:
+    whole_steps = read_steps(recording.path) if recording.kind == "copycar" else None
+    with Recorder(path, recording.spec, may_drop=False) as recorder:
+        for index in _indexes(recording, progress):
+            if whole_steps:
+                step = next(step for row, step in whole_steps if row >= recording.row[index])
+            else:
+                step = _step(recording, index)
+            starts = index == 0 or recording.episode[index] != recording.episode[index - 1]
+            seen = replace(step.observation, command=Command(recording.command[index]), resumed=bool(starts))
+            recorder.append(replace(step, observation=seen), [recording.jpeg(index, side) for side in (LEFT, RIGHT)])
+
+
+def _step(recording: Recording, index: int) -> Step:
+    jpeg = recording.jpeg(index) or b"\0"
+    speed, throttle = float(recording.speed[index]), float(np.nan_to_num(recording.throttle[index]))
+    seen = Observation(images.decode(jpeg, (8, 8)), recording.time[index], speed, jpeg=jpeg)
+    applied = Action(float(np.nan_to_num(recording.applied[index])), throttle)
+    labelled = np.isfinite(recording.steer[index])
+    return Step(
+        seen, None if labelled else applied, Action(recording.steer[index], throttle) if labelled else None, applied
+    )
+
+
+def _start_folder(recording: Recording, folder: Path, image_folder: str) -> list[int]:
+    """Returns each frame's time in milliseconds since 1970: all different, and with breaks that readers will see."""
+    (folder / image_folder).mkdir(parents=True)
+    note = {"format": 1, "spec": recording.spec.to_dict()}
+    (folder / sources.SPEC_NOTE).write_text(json.dumps(note, indent=2), "utf-8")
+    least_break_s = max(2 * sources.BREAK_S, 4 / recording.spec.rate_hz)
+    clock = sources.running_on(recording.time, recording.episode, least_break_s)
+    is_calendar_time = 1e9 < clock[0] < 1e10
+    milliseconds = np.round(1000 * (clock if is_calendar_time else clock - clock[0] + round(time.time())))
+    count = np.arange(len(clock))
+    return list(map(int, np.maximum.accumulate(milliseconds - count) + count))
+
+
+def _decimal(value: Any) -> str:
+    return np.format_float_positional(np.float32(value), trim="-") if np.isfinite(value) else ""
+
+
+def _write_udacity(recording: Recording, folder: Path, progress: Progress) -> None:
+    milliseconds = _start_folder(recording, folder, "IMG")
+    with (folder / LOG_NAME).open("w", encoding="utf-8", newline="") as log:
+        for index in _indexes(recording, progress):
+            stamp = sources.time_in_name(datetime(1970, 1, 1) + timedelta(milliseconds=milliseconds[index]))
+            cells = []
+            for camera, side in ((CENTRE, "center"), (LEFT, "left"), (RIGHT, "right")):
+                jpeg = recording.jpeg(index, camera)
+                cells.append(f"IMG/{side}_{stamp}.jpg" if jpeg else "")
+                if jpeg:
+                    (folder / cells[-1]).write_bytes(jpeg)
+            pedals = np.maximum(recording.throttle[index] * np.array([1, -1]), 0) + 0.0
+            cells += map(_decimal, [recording.steer[index], *pedals, recording.speed[index] / MPH])
+            log.write(",".join(cells) + "\n")
+    for command in (Command.LEFT, Command.RIGHT, Command.STRAIGHT):
+        for start, stop in runs(recording.command == command):
+            add_edit(folder / LOG_NAME, Edit("command", start + 1, stop, command))
+
+
+def _write_tub(recording: Recording, folder: Path, progress: Progress) -> None:
+    """Donkeycar finds a record by its position, so indexes have no gaps and sidecars give each line's length."""
+    milliseconds = _start_folder(recording, folder, "images")
+    types = {"cam/image_array": "image_array", "user/angle": "float", "user/throttle": "float", "user/mode": "str"}
+    types |= {"enc/speed": "float"} if np.isfinite(recording.speed).any() else {}
+    types |= {COMMAND_KEY: "int"} if recording.command.any() else {}
+    created, day = time.time(), time.strftime("%y-%m-%d")
+    lines = []
+    for index in _indexes(recording, progress):
+        name = f"{index}_cam_image_array_.jpg"
+        (folder / "images" / name).write_bytes(recording.jpeg(index) or b"")
+        values = {
+            "cam/image_array": name,
+            "user/angle": float(_decimal(recording.steer[index])),
+            "user/throttle": float(_decimal(recording.throttle[index]) or 0),
+            "user/mode": "user",
+            "enc/speed": float(speed) if (speed := _decimal(recording.speed[index])) else None,
+            COMMAND_KEY: int(recording.command[index]),
+        }
+        record = {key: values[key] for key in types if values[key] is not None}
+        record |= {"_index": index, "_session_id": f"{day}_{recording.episode[index]}"}
+        lines.append(json.dumps(record | {"_timestamp_ms": milliseconds[index]}, sort_keys=True))
+    catalogs: list[str] = []
+    for start in range(0, len(lines), CATALOG_LENGTH):
+        catalogs.append(name := f"catalog_{len(catalogs)}.catalog")
+        part = lines[start : start + CATALOG_LENGTH]
+        lengths = [len(line) + 1 for line in part]
+        sidecar = {"created_at": created, "line_lengths": lengths, "path": f"{name}_manifest", "start_index": start}
+        _write_lines(folder / name, part)
+        _write_lines(folder / f"{name}_manifest", [json.dumps(sidecar)])
+    ids = [f"{day}_{episode}" for episode in range(recording.episode[-1] + 1)]
+    about = {"created_at": created, "sessions": {"all_full_ids": ids, "last_id": len(ids) - 1, "last_full_id": ids[-1]}}
+    contents = {"paths": catalogs, "current_index": len(lines), "max_len": CATALOG_LENGTH, "deleted_indexes": []}
+    _write_lines(folder / "manifest.json", list(map(json.dumps, [[*types], [*types.values()], {}, about, contents])))
+
+
+def _write_lines(path: Path, lines: list[str]) -> None:
+    path.write_text("".join(f"{line}\n" for line in lines), "utf-8", newline="")
