@@ -151,7 +151,6 @@ class Feedback:
     end: End | None = None
     reward: float | None = None
     applied: Action | None = None  # what really reached the wheels, if not what was asked
-    label: Action | None = None  # a person took over at the vehicle's own controls, such as a gamepad on the car
 
 
 @dataclass(frozen=True)
@@ -174,6 +173,7 @@ class Vehicle(ABC):
     """
 
     spec: Spec
+    gamepad: Driver | None = None  # a person's controls on the vehicle itself, known once entered: use as the teacher
 
     @abstractmethod
     def reset(self, seed: int | None = None) -> Feedback:
