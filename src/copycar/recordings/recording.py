@@ -59,6 +59,7 @@ class Recording:
     excluded: NDArray[np.bool_]  # by an edit
     load: Callable[[int, int], bytes | None]  # a row and a camera to a JPEG, or None; safe from any thread
     skipped: list[Skipped] = field(default_factory=list)
+    image_name: Callable[[int], str] = "image {}".format  # of a row, for messages
 
     def __len__(self) -> int:
         return len(self.row)

@@ -79,6 +79,7 @@ def read_tub(folder: Path, behaviors: Mapping[str, Command] | None = None) -> Re
         excluded=np.zeros(len(row), bool),
         load=lambda row, camera: sources.read_image(paths.get(row)) if camera == CENTRE else None,
         skipped=skipped,
+        image_name=lambda row: Path(paths[row]).name,
     )
 
 

@@ -64,4 +64,5 @@ def read_udacity(log: Path) -> Recording:
         excluded=np.zeros(len(row), bool),
         load=lambda row, camera: sources.read_image(find(row, camera)),
         skipped=skipped,
+        image_name=lambda row: Path(find(row, 0) or "").name,
     )

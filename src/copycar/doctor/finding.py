@@ -1,0 +1,74 @@
+"""What the doctor says."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any
+
+from copycar.doctor.survey import Mask, Survey
+from copycar.recordings.recording import Recording, runs
+
+
+class Severity(IntEnum):
+    MENDED = 0  # training deals with it
+    WARNING = 1  # the model will be worse for it
+    SERIOUS = 2  # the model will not drive
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Frames `start` to `stop` of a recording, as a slice would take them."""
+
+    recording: Recording = field(repr=False)
+    start: int
+    stop: int
+
+    @property
+    def rows(self) -> tuple[int, int]:
+        return int(self.recording.row[self.start]), int(self.recording.row[self.stop - 1])
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    severity: Severity
+    title: str
+    evidence: str
+    remedy: str
+    stretches: list[Stretch] = field(default_factory=list, repr=False)  # none if it is about the data as a whole
+
+    @property
+    def mended(self) -> bool:
+        return self.severity is Severity.MENDED
+
+    @property
+    def ranges(self) -> list[tuple[int, int]]:
+        """The first and last row of each stretch concerned."""
+        return [stretch.rows for stretch in self.stretches]
+
+    def longest(self, count: int) -> list[Stretch]:
+        chosen = set(
+            sorted(range(len(self.stretches)), key=lambda at: self.stretches[at].start - self.stretches[at].stop)[
+                :count
+            ]
+        )
+        return [stretch for at, stretch in enumerate(self.stretches) if at in chosen]
+
+    def to_dict(self) -> dict[str, Any]:
+        ranges: dict[str, list[tuple[int, int]]] = {}
+        for stretch in self.stretches:
+            ranges.setdefault(str(stretch.recording.path), []).append(stretch.rows)
+        texts = {"title": self.title, "evidence": self.evidence, "remedy": self.remedy}
+        return {
+            "kind": self.kind,
+            "severity": self.severity.name.lower(),
+            "mended": self.mended,
+            **texts,
+            "rows": ranges,
+        }
+
+
+def stretches(surveys: Iterable[Survey], masks: Iterable[Mask]) -> list[Stretch]:
+    return [Stretch(seen.recording, *run) for seen, mask in zip(surveys, masks, strict=True) for run in runs(mask)]

@@ -1,0 +1,183 @@
+"""Checks of the steering against how the pictures turn: inverted, out of step, or pulling to one side."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from copycar import motion
+from copycar.core import UDACITY
+from copycar.doctor.finding import Finding, Severity, stretches
+from copycar.doctor.survey import IDLE_THROTTLE, Mask, Series, Survey, smooth
+
+SEARCH_S = 4.0
+PART_S = 45.0  # a fault may begin half way, as where logs were joined
+LEAST_FRAMES = 150
+SURE_CORRELATION = 0.5
+# How long after the steering the picture may turn. Udacity's wheels turn at once; a servo and a Pi's camera are slower.
+EARLIEST_S, LATEST_S, LATEST_UDACITY_S = -0.03, 0.36, 0.22
+LEAST_PULL = 0.025
+
+
+@dataclass(frozen=True)
+class Signals:
+    """Steering, and the bend that the pictures show, which unlike the turn does not grow with speed."""
+
+    steer: Series
+    bend: Series
+    rate_hz: float
+
+    def __getitem__(self, part: slice) -> Signals:
+        return Signals(self.steer[part], self.bend[part], self.rate_hz)
+
+
+@dataclass(frozen=True)
+class Fit:
+    lag_frames: int
+    lag_s: float
+    correlation: float
+
+
+def signals_of(seen: Survey) -> Signals:
+    recording = seen.recording
+    throttle = np.nan_to_num(recording.throttle)
+    # Backwards, a car turns the other way. Some cars go forwards on negative throttle, so go by the majority.
+    forwards = throttle * (1 if throttle.sum() >= 0 else -1) > -IDLE_THROTTLE
+    sound = seen.driving & forwards & ~np.append(seen.repeats[1:], False)
+    speed = np.abs(recording.speed.astype(float))
+    pace = np.ones(len(recording))
+    if (speed[sound] > 0).any():
+        pace = np.nan_to_num(speed / np.median(speed[sound & (speed > 0)]), nan=1.0)
+    steer = np.where(np.isfinite(recording.applied), recording.applied, recording.steer).astype(float)
+    bend = np.where(sound & (pace > 0.3), seen.turn / np.maximum(pace, 0.3), np.nan)
+    return Signals(np.where(seen.readable & ~recording.excluded, steer, np.nan), bend, seen.rate_hz)
+
+
+def fit(signals: Signals) -> Fit | None:
+    """The delay at which the bend best follows the steering, or None if there is too little to go by."""
+    known = np.isfinite(signals.steer + signals.bend)
+    if known.sum() < LEAST_FRAMES or signals.steer[known].std() < 0.005 or signals.bend[known].std() < 1e-5:
+        return None
+    reach = min(math.ceil(SEARCH_S * signals.rate_hz), 200, len(known) // 4)
+    bend = smooth(np.clip(signals.bend, *np.nanpercentile(signals.bend, [0.5, 99.5])), 3)
+    steer = smooth(signals.steer, 3)
+    best = motion.steering_response(steer, bend, range(-reach, reach + 1))
+    before, after = (
+        abs(motion.steering_response(steer, bend, range(lag, lag + 1)).correlation)
+        for lag in (best.lag - 1, best.lag + 1)
+    )
+    between = np.clip((after - before) / (2 * (2 * abs(best.correlation) - before - after) + 1e-9), -0.5, 0.5)
+    # A turn is seen between two frames, so half a frame later than its index says.
+    return Fit(best.lag, (best.lag + float(between) + 0.5) / signals.rate_hz, best.correlation)
+
+
+def pull_of(signals: Signals, found: Fit) -> float:
+    """The steering at which the pictures go straight, or 0 if that is not clearly off centre.
+
+    A track that bends one way moves the steering and the pictures alike, so it leaves this at zero.
+    """
+    steer = smooth(np.roll(signals.steer, found.lag_frames), signals.rate_hz)
+    bend = smooth(signals.bend, signals.rate_hz) * np.sign(found.correlation)
+    known = np.isfinite(steer + bend)
+    steer, bend = steer[known], bend[known]
+    spread, bend_spread = (float(np.ptp(np.percentile(values, [10, 90]))) for values in (steer, bend))
+    if bend_spread <= 0:
+        return 0.0
+    straightest = np.abs(bend) <= np.percentile(np.abs(bend), 60)
+    if np.median(np.abs(bend[straightest])) > bend_spread:  # round and round: going straight was never seen
+        return 0.0
+    offsets = (steer - bend * spread / bend_spread)[straightest]
+    parts = np.array([np.median(part) for part in np.array_split(offsets, 8)])
+    pull = float(np.median(offsets))
+    is_clear = abs(pull) > max(LEAST_PULL, 0.08 * spread, 3 * parts.std(ddof=1) / math.sqrt(len(parts)))
+    return pull if is_clear else 0.0
+
+
+def check_response(seen: Survey) -> tuple[list[Finding], float]:
+    """The findings, and the steering that this car needs to go straight."""
+    signals = signals_of(seen)
+    if (whole := fit(signals)) is None:
+        return [], 0.0
+    count = len(seen.recording)
+    edges = np.linspace(0, count, max(1, round(count / max(PART_S * seen.rate_hz, 3 * LEAST_FRAMES))) + 1).astype(int)
+    parts = [(part, fit(signals[part])) for part in map(slice, edges[:-1], edges[1:])]
+    findings = list(_check_step(seen, signals, whole, [(part, found) for part, found in parts if found]))
+    pull = pull_of(signals, whole) if abs(whole.correlation) > SURE_CORRELATION else 0.0
+    if pull and not findings:
+        findings.append(_pull_finding(seen, pull))
+    return findings, pull
+
+
+def _check_step(seen: Survey, signals: Signals, whole: Fit, parts: list[tuple[slice, Fit]]) -> Iterator[Finding]:
+    name = seen.recording.name
+    latest = LATEST_UDACITY_S if seen.recording.spec.name == UDACITY.name else LATEST_S
+    latest = max(latest, 1.6 / seen.rate_hz)
+
+    def lateness(found: Fit) -> float:
+        return max(EARLIEST_S - found.lag_s, found.lag_s - latest)
+
+    def where(faulty: list[tuple[slice, Fit]]) -> Mask:
+        mask = np.zeros(len(seen.recording), bool)
+        for part, _ in faulty:
+            mask[part] = True
+        return mask
+
+    everything = [(slice(None), whole)] if abs(whole.correlation) > SURE_CORRELATION else []
+    # One part alone must be plainer than the whole need be, for there are many parts to be unlucky in.
+    plain = [(part, found) for part, found in parts if abs(found.correlation) > 0.75]
+    if inverted := [entry for entry in everything + plain if entry[1].correlation < 0 and lateness(entry[1]) < 0.3]:
+        yield Finding(
+            "inverted",
+            Severity.SERIOUS,
+            "The steering is inverted",
+            f"In {name}, the pictures turn left when the label says right "
+            f"(correlation {inverted[0][1].correlation:.2f}). A model would steer off the road.",
+            "Right must be positive. Swap the steering direction in the car's calibration, or stop the camera from "
+            "mirroring its picture, and record again; or negate the steering in the log.",
+            stretches([seen], [where(inverted)]),
+        )
+    shifted = [entry for entry in everything if lateness(entry[1]) > 0]
+    shifted += [entry for entry in plain if lateness(entry[1]) > 0.15]
+    remedy = (
+        "Look for rows added to or removed from one column of the log, a clock that slipped, or a camera that queues "
+        "old frames. Exclude these frames in `copycar review`, or record again."
+    )
+    if shifted:
+        lag_s = shifted[0][1].lag_s
+        evidence = (
+            f"In {name}, the pictures turn {abs(lag_s):.2f} s {'after' if lag_s > 0 else 'before'} the steering does. "
+            f"A car answers 0 to {latest:.2f} s after it."
+        )
+    elif (
+        not inverted and not any(abs(found.correlation) > 0.4 for _, found in parts + everything) and _is_seen(signals)
+    ):
+        shifted = [(slice(None), whole)]
+        evidence = (
+            f"In {name}, the pictures turn plainly, but not with the steering at any delay up to {SEARCH_S:g} s "
+            f"(correlation {whole.correlation:.2f} at best)."
+        )
+    else:
+        return
+    title = "The labels are out of step with the images"
+    yield Finding("out_of_step", Severity.SERIOUS, title, evidence, remedy, stretches([seen], [where(shifted)]))
+
+
+def _is_seen(signals: Signals) -> bool:
+    """Real turning lasts from one frame to the next; the noise of a featureless or dark picture does not."""
+    return motion.steering_response(signals.bend, signals.bend, range(2, 3)).correlation > 0.7
+
+
+def _pull_finding(seen: Survey, pull: float) -> Finding:
+    pulls, held = ("left", "right") if pull > 0 else ("right", "left")
+    return Finding(
+        "pull",
+        Severity.WARNING,
+        f"The car pulls to the {pulls}",
+        f"In {seen.recording.name}, the pictures go straight only while the steering is held {abs(pull):.2f} to the "
+        f"{held}. A track that bends one way would not do that. A model would learn the correction as if it were road.",
+        "Trim the steering until the car rolls straight (`copycar car calibrate`), then record again.",
+        stretches([seen], [seen.driving]),
+    )
