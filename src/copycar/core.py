@@ -174,6 +174,7 @@ class Vehicle(ABC):
 
     spec: Spec
     gamepad: Driver | None = None  # a person's controls on the vehicle itself, known once entered: use as the teacher
+    armed: bool = True  # whether it takes the throttle; a button on the vehicle may change that
 
     @abstractmethod
     def reset(self, seed: int | None = None) -> Feedback:
@@ -189,6 +190,10 @@ class Vehicle(ABC):
 
     def arm(self) -> None:  # noqa: B027
         """Call it, from any thread, when a person says go. A physical vehicle ignores the throttle until then."""
+
+    def disarm(self) -> None:
+        """Stop, and take back `arm`. Safe from any thread."""
+        self.stop()
 
     def close(self) -> None:  # noqa: B027
         """Let go of sockets, devices and processes."""
