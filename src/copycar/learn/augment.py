@@ -1,0 +1,162 @@
+"""Batches, augmented afresh, with the steering that each change of view calls for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from copycar.learn import kernel, labels
+from copycar.learn.examples import Examples
+from copycar.learn.recipes import Augmentation
+
+CHUNK_PIXELS = 3_300_000  # a thread's piece of work: long enough to hide Python, short enough for the cache
+BEND_REACH = 1.6  # look-aheads; the road is bent no further, or the horizon would fly apart
+Floats = NDArray[np.floating]
+
+
+@dataclass(frozen=True)
+class Batch:
+    images: NDArray[np.uint8]
+    steer: NDArray[np.float32]
+    command: NDArray[np.int64]
+
+
+class Augmenter:
+    def __init__(self, examples: Examples, limits: Augmentation, weights: Floats) -> None:
+        self.examples, self.limits = examples, limits
+        self._cumulative = np.cumsum(weights) / weights.sum()
+        self.rows, self.columns = examples.stored.shape[1] - 2 * examples.pad, examples.stored.shape[2]
+        sources = examples.sources
+        self._to_input = np.stack(
+            [self._input_from_frame(index) @ s.geometry.to_pixel() for index, s in enumerate(sources)]
+        )
+        self._to_ray = np.linalg.inv(self._to_input)
+        self._cameras = np.array([(0.0, *(s.geometry.sides or (0.0, 0.0))) for s in sources])
+        self._mirror = np.array([s.mirror for s in sources])
+        self._car = np.array(
+            [(s.geometry.turn_radius, s.geometry.lock_rad, s.geometry.ahead, s.look_ahead) for s in sources]
+        )
+
+    def _input_from_frame(self, index: int) -> Floats:
+        source = self.examples.sources[index]
+        top, bottom = source.crop_rows
+        across, down = self.columns / source.geometry.width, self.rows / (bottom - top)
+        return np.array([[across, 0, (across - 1) / 2], [0, down, (0.5 - top) * down - 0.5], [0, 0, 1]])
+
+    def batches(self, size: int, count: int, seed: tuple[int, ...], threads: int, ahead: bool) -> Iterator[Batch]:
+        """The same batches for a seed, however many threads make them. `ahead` overlaps them with a GPU's work."""
+        per_chunk = max(1, CHUNK_PIXELS // (size * self.rows * self.columns))
+        sizes = [size * min(per_chunk, count - done) for done in range(0, count, per_chunk)]
+        with ThreadPoolExecutor(threads) as pool:
+
+            def begin(first: int) -> Iterator[Batch]:
+                chunks = range(first, min(first + threads, len(sizes)))
+                return pool.map(lambda chunk: self.sample(sizes[chunk], np.random.default_rng([*seed, chunk])), chunks)
+
+            coming = None
+            for first in range(0, len(sizes), threads):
+                ready = list(coming or begin(first))
+                coming = begin(first + threads) if ahead else None
+                for chunk in ready:
+                    for start in range(0, len(chunk.steer), size):
+                        piece = slice(start, start + size)
+                        yield Batch(chunk.images[piece], chunk.steer[piece], chunk.command[piece])
+
+    def sample(self, count: int, rng: np.random.Generator) -> Batch:
+        examples, limits = self.examples, self.limits
+        frame = np.searchsorted(self._cumulative, rng.random(count), side="right").clip(max=len(examples.steer) - 1)
+        source = examples.source[frame]
+        camera = rng.integers(0, 3, count)
+        camera[examples.slots[frame, camera] < 0] = 0
+        radius, lock, ahead, look_ahead = self._car[source].T
+
+        def within(limit: float) -> Floats:
+            return rng.uniform(-limit, limit, count)
+
+        def view() -> tuple[Floats, ...]:
+            # Mostly near the line, where the car will spend its time.
+            strength = rng.random(count) ** 0.5
+            offset, yaw, bend = (strength * within(x) for x in (limits.offset, limits.yaw_rad, limits.bend))
+            return offset, yaw, bend / radius, 1 + within(limits.stretch)
+
+        offset, yaw, bend, stretch = view()
+        shift_x, shift_y = within(limits.shift[0]), within(limits.shift[1])
+        starts, strides = self._warp(source, offset, yaw, bend, stretch)
+        margins = np.zeros((count, self.rows))
+        if limits.offset or limits.yaw_rad:
+            # A warp drags in pixels from beyond the frame, and a net would read its label off those streaks. So
+            # both ends of a row get the same streak, which is sometimes that of a warp that never happened.
+            decoy = self._overhang(*self._warp(source, *view())) * (rng.random((count, 1)) < 0.5)
+            margins = np.maximum(self._overhang(starts, strides), decoy)
+        jolt = self._jolt(source, within(limits.roll_rad), shift_x, shift_y)
+        starts, strides = starts @ jolt, (strides[:, None] @ jolt)[:, 0]
+
+        # Pure pursuit: the arc that rejoins the driver's line one look-ahead on.
+        steer = examples.steer[frame] + limits.shift_steer * shift_x
+        beside = self._cameras[source, camera]
+        if limits.side_steer is not None:
+            steer, beside = steer + limits.side_steer * np.array([0, 1, -1])[camera], np.zeros(count)
+        astray = stretch * beside + offset + (look_ahead - ahead) * yaw
+        reach = np.clip(1 - ahead / look_ahead, 0.3, 1)  # the bend starts at the camera, and the arc at the axle
+        turn = np.tan(steer.clip(-1, 1) * lock) / np.tan(lock) * stretch
+        turn += radius * (bend * reach - 2 * astray / look_ahead**2)
+        steer = np.arctan(turn * np.tan(lock)) / lock
+
+        mirrored = self._mirror[source] & (rng.random(count) < 0.5)
+        starts[mirrored] += (self.columns - 1) * strides[mirrored, None]
+        strides[mirrored] *= -1
+        command = np.where(mirrored, labels.MIRRORED_COMMAND[examples.command[frame]], examples.command[frame])
+        images = np.empty((count, self.rows, self.columns, 3), np.uint8)
+        floats = (np.ascontiguousarray(array, np.float32) for array in (starts, strides, margins))
+        kernel.render(examples.stored, examples.slots[frame, camera], *floats, self._light(count, rng), images)
+        return Batch(images, np.where(mirrored, -steer, steer).clip(-1, 1).astype(np.float32), command.astype(np.int64))
+
+    def _warp(
+        self, source: NDArray[np.int64], offset: Floats, yaw: Floats, bend: Floats, stretch: Floats
+    ) -> tuple[Floats, Floats]:
+        """Where each row starts and how it advances in the real view, for a camera moved and turned to the right."""
+        left_edge = np.stack([np.zeros(self.rows), np.arange(self.rows), np.ones(self.rows)])
+        rays, step = (self._to_ray @ left_edge)[source], self._to_ray[source, :, 0]
+        down, forward = rays[:, 1].clip(min=0), rays[:, 2]
+        look_ahead = self._car[source, 3, None]
+        distance = np.minimum(forward / np.maximum(down, 1e-6), BEND_REACH * look_ahead)
+        rays[:, 0] += offset[:, None] * down - bend[:, None] * distance * forward / 2
+        cos, sin, zero, one = np.cos(yaw), np.sin(yaw), np.zeros_like(yaw), np.ones_like(yaw)
+        turn = np.array([[cos / stretch, zero, sin / stretch], [zero, one, zero], [-sin, zero, cos]])
+        to_input = self._to_input[source] @ turn.transpose(2, 0, 1)
+        return (to_input @ rays).transpose(0, 2, 1), (to_input @ step[:, :, None])[:, :, 0]
+
+    def _overhang(self, starts: Floats, strides: Floats) -> Floats:
+        """How many pixels of each row, at its worse end, fall outside the real view."""
+        last = self.columns - 1
+        step_x, step_w = strides[:, None, 0], strides[:, None, 2]
+        enters, leaves = -starts[..., 0] / step_x, (last * starts[..., 2] - starts[..., 0]) / (step_x - last * step_w)
+        return np.maximum(enters, last - leaves).clip(0, 0.4 * last)
+
+    def _jolt(self, source: NDArray[np.int64], roll: Floats, shift_x: Floats, shift_y: Floats) -> Floats:
+        """Rolls and shifts row vectors of the input about its middle, and moves them onto the padded image."""
+        squash = np.abs(self._to_input[source, 1, 1] / self._to_input[source, 0, 0])
+        jolt = np.tile(np.eye(3), (len(roll), 1, 1))
+        jolt[:, 1, 0], jolt[:, 0, 1] = -roll / squash, roll * squash
+        jolt[:, 2, 0] = -jolt[:, 1, 0] * (self.rows - 1) / 2 - shift_x * self.columns
+        jolt[:, 2, 1] = -jolt[:, 0, 1] * (self.columns - 1) / 2 + shift_y * self.rows + self.examples.pad
+        return jolt
+
+    def _light(self, count: int, rng: np.random.Generator) -> NDArray[np.float32]:
+        limits = self.limits
+        light = np.zeros((count, kernel.LIGHT_COLUMNS), np.float32)
+        light[:, kernel.LIGHTNESS] = rng.uniform(*limits.lightness, count)
+        light[:, kernel.SATURATION] = rng.uniform(*limits.saturation, count)
+        light[:, kernel.RED : kernel.BLUE + 1] = np.exp(rng.normal(0, limits.tint, (count, 3)))
+        angle, through = rng.uniform(0, np.pi, count), rng.random((2, count))
+        light[:, kernel.SHADE] = rng.uniform(0.2, 0.75, count) * (rng.random(count) < limits.shadows)
+        light[:, kernel.SHADOW_X], light[:, kernel.SHADOW_Y] = np.cos(angle), np.sin(angle)
+        light[:, kernel.SHADOW_AT] = np.cos(angle) * through[0] + np.sin(angle) * through[1]
+        light[:, kernel.SHADOW_HALF] = rng.uniform(0.04, 0.45, count)
+        light[:, kernel.FOG] = rng.uniform(0.3, 1.0, count) * (rng.random(count) < limits.fog)
+        light[:, kernel.FOG_GREY] = rng.uniform(90, 230, count)
+        return light

@@ -1,0 +1,102 @@
+"""The one training loop for cloning."""
+
+from __future__ import annotations
+
+import copy
+import math
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from copycar.core import Progress
+from copycar.learn import labels
+from copycar.learn.augment import Batch
+from copycar.learn.hardware import Hardware
+from copycar.learn.policy import Policy
+from copycar.learn.recipes import Recipe
+
+WARM_UP, WEIGHT_DECAY = 0.1, 0.05
+CHECKS = 8  # of the held-out error during a run, so that Ctrl-C has a best to keep
+
+
+@dataclass(frozen=True)
+class Fitted:
+    samples: int
+    seconds: float
+    interrupted: bool
+
+
+def nearest_action(steer: Tensor, actions: Tensor) -> Tensor:
+    return (steer[:, None] - actions).abs().argmin(1)
+
+
+def _loss(policy: Policy, batch: Batch, hardware: Hardware) -> Tensor:
+    with hardware.autocast():
+        outputs = policy(hardware.planes(batch.images))
+    steer = torch.from_numpy(batch.steer).to(hardware.device)
+    if policy.discrete:
+        wanted = nearest_action(steer, policy.actions)[:, None].expand(-1, outputs.shape[1])
+        losses = nn.functional.cross_entropy(outputs.transpose(1, 2), wanted, reduction="none")
+    else:
+        losses = (outputs[:, :, 0] - steer[:, None]).square()
+    if not policy.commands:
+        return losses.mean()
+    weights = torch.from_numpy(labels.head_weights(batch.command)).to(hardware.device)
+    return ((losses * weights).sum(1) / weights.sum(1)).mean()
+
+
+@torch.no_grad()
+def predict(
+    policy: Policy, images: NDArray[np.uint8], commands: NDArray[np.integer], hardware: Hardware
+) -> NDArray[np.float32]:
+    policy.eval()
+    pieces = []
+    for start in range(0, len(images), 128):
+        command = torch.from_numpy(commands[start : start + 128]).long().to(hardware.device)
+        with hardware.autocast():
+            pieces.append(policy.outputs(hardware.planes(images[start : start + 128]), command)["steer"].cpu())
+    policy.train()
+    return torch.cat(pieces).numpy()
+
+
+def fit(
+    policy: Policy,
+    batches: Iterable[Batch],
+    steps: int,
+    recipe: Recipe,
+    hardware: Hardware,
+    held_out_error: Callable[[], float],
+    progress: Progress,
+) -> Fitted:
+    """Leaves the policy with its last weights, since held-out error judges driving poorly; after Ctrl-C, its best."""
+    policy.to(hardware.device).train()
+    if not policy.net_name.count(".py:"):
+        policy.to(memory_format=torch.channels_last)
+    peak = min(recipe.learning_rate, policy.net.fastest_rate)
+    learnt = [parameter for parameter in policy.parameters() if parameter.requires_grad]
+    optimiser = torch.optim.AdamW(learnt, peak, weight_decay=WEIGHT_DECAY * recipe.one_cycle, fused=True)
+    best_error, best_weights = math.inf, None
+    done, began = 0, time.perf_counter()
+    try:
+        for batch in batches:
+            if recipe.one_cycle:
+                share = (done + 0.5) / steps
+                optimiser.param_groups[0]["lr"] = peak * min(share / WARM_UP, (1 - share) / (1 - WARM_UP))
+            optimiser.zero_grad()
+            _loss(policy, batch, hardware).backward()
+            optimiser.step()
+            done += 1
+            if done % max(50, steps // CHECKS) == 0 and (error := held_out_error()) < best_error:
+                best_error, best_weights = error, copy.deepcopy(policy.state_dict())
+            progress("training", done / steps)
+    except KeyboardInterrupt:
+        if done == 0:
+            raise
+        if best_weights is not None and not held_out_error() < best_error:
+            policy.load_state_dict(best_weights)
+    return Fitted(done * recipe.batch, time.perf_counter() - began, interrupted=done < steps)

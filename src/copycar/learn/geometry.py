@@ -1,0 +1,144 @@
+"""What training needs to know of a camera and car: stated where possible, otherwise measured from the pictures."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from copycar import motion
+from copycar.core import CopycarError
+from copycar.learn.labels import smooth
+from copycar.recordings.recording import Recording
+
+USUAL_FOCAL = 0.5  # frame widths: a 90 degree lens
+PROBE_STRETCHES, PROBE_LENGTH = 24, 64  # runs of neighbouring frames to measure on
+LOOK_AHEAD_S, LOOK_AHEAD_RADII = 0.7, 1.45
+ONE_SIDED = 0.33  # of the road's width, between the car and the middle; a lane's centre is 0.5 of the half-width
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """Lengths on the ground are in camera heights, the one unit that pictures reveal. Rows are the frame's."""
+
+    width: int
+    height: int
+    focal_px: float
+    horizon_row: float
+    bonnet_row: int
+    turn_radius: float  # at full lock
+    lock_rad: float
+    speed: float
+    ahead: float = 0.0  # the camera, of the rear axle
+    sides: tuple[float, float] | None = None
+
+    @property
+    def pitch_rad(self) -> float:
+        return math.atan2((self.height - 1) / 2 - self.horizon_row, self.focal_px)
+
+    @property
+    def look_ahead(self) -> float:
+        """How far on a correction aims to rejoin the line: any nearer and the car would weave."""
+        return max(LOOK_AHEAD_RADII * self.turn_radius, LOOK_AHEAD_S * self.speed)
+
+    @property
+    def crop_rows(self) -> tuple[int, int]:
+        """From just over the horizon, for climbs, down to just over the bonnet, which differs between cameras."""
+        bottom = self.bonnet_row if self.bonnet_row == self.height else self.bonnet_row - round(0.04 * self.height)
+        return max(0, round(self.horizon_row - 0.04 * self.height)), bottom
+
+    def to_pixel(self) -> NDArray[np.float64]:
+        """Takes a level ray (right, down, ahead) to a pixel. The ray through ground point (x, z) is (x, 1, z)."""
+        cos, sin = math.cos(self.pitch_rad), math.sin(self.pitch_rad)
+        lens = [[self.focal_px, 0, (self.width - 1) / 2], [0, self.focal_px, (self.height - 1) / 2], [0, 0, 1]]
+        return np.array(lens) @ np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]])
+
+
+@dataclass(frozen=True)
+class Survey:
+    geometry: Geometry
+    keeps_to_one_side: bool
+
+
+def survey(recording: Recording) -> Survey:
+    """Measures on a sample of the frames, so the cost does not grow with the recording."""
+    starts = np.linspace(0, max(0, len(recording) - PROBE_LENGTH), PROBE_STRETCHES).astype(int)
+    indexes = np.unique(starts[:, None] + np.arange(min(PROBE_LENGTH, len(recording))))
+    frames, readable = recording[indexes].frames(motion.SIZE)
+    if not readable.any():
+        raise CopycarError(f"No image in {recording.path} can be read. `copycar inspect` names each one.")
+    indexes, frames = indexes[readable], frames[readable]
+    probe = recording[indexes]
+    change = np.abs(frames[1:, ::2, ::2].astype(np.int16) - frames[:-1, ::2, ::2]).mean(axis=(1, 2, 3))
+    pairs = (np.diff(indexes) == 1) & (np.diff(probe.episode) == 0)
+    pairs &= change > 0.5 * np.median(change) if len(change) else False
+    yaw = np.where(pairs, motion.visual_yaw(frames[:-1], frames[1:]), np.nan)
+    straight = np.flatnonzero(np.abs(yaw) <= np.nanquantile(np.abs(yaw), 0.2)) if pairs.any() else np.zeros(0, int)
+    straight = straight[:: 1 + len(straight) // 128]
+    geometry = _geometry(probe, frames, yaw, straight)
+    return Survey(geometry, len(straight) > 20 and abs(_off_centre(frames[straight], geometry)) > ONE_SIDED)
+
+
+def _geometry(
+    probe: Recording, frames: NDArray[np.uint8], yaw: NDArray[np.floating], straight: NDArray[np.intp]
+) -> Geometry:
+    spec, camera = probe.spec, probe.spec.camera
+    stated = camera.horizon_row is not None
+    seen_bonnet = camera.height if stated else round(motion.bonnet_top(frames[::8]) * camera.height)
+    focal = camera.focal_px or USUAL_FOCAL * camera.width
+    lock = spec.lock_rad or math.radians(25)
+    unit = camera.height_m
+    speed = float(np.nanmedian(probe.speed)) if np.isfinite(probe.speed).any() else spec.cruise_speed
+    geometry = Geometry(
+        camera.width,
+        camera.height,
+        focal,
+        horizon_row=0.3 * camera.height if camera.horizon_row is None else camera.horizon_row,
+        bonnet_row=camera.bonnet_row or seen_bonnet,
+        turn_radius=spec.wheelbase_m / math.tan(lock) / unit if spec.wheelbase_m and unit else 4.5,
+        lock_rad=lock,
+        speed=speed / unit if speed and unit else 8.0,
+        ahead=camera.ahead_m / unit if unit else 1.0,
+        sides=(camera.sides_m[0] / unit, camera.sides_m[1] / unit) if camera.sides_m and unit else None,
+    )
+    # Our own files state their camera. Another format only suggests one: other simulators write Udacity's too.
+    if len(straight) < 20 or (stated and unit and spec.wheelbase_m and probe.kind == "copycar"):
+        return geometry
+
+    flow = motion.ground_flow(frames[straight], frames[straight + 1], geometry.bonnet_row / camera.height)
+    horizon = min(flow.horizon, 0.55) * camera.height
+    if flow.explained > 0.1 and (not stated or abs(horizon - geometry.horizon_row) > 0.1 * camera.height):
+        geometry = replace(geometry, horizon_row=horizon)
+    if flow.explained > 0.1 and not (speed and unit):
+        geometry = replace(geometry, speed=flow.advance * focal / camera.height * spec.rate_hz)
+
+    steer = np.where(np.isfinite(probe.applied), probe.applied, probe.steer)[:-1]
+    stretch = np.cumsum(np.isnan(yaw))
+    response = motion.steering_response(smooth(steer, stretch, 3), smooth(yaw, stretch, 3), range(8))
+    if response.correlation > 0.75:
+        radius = float(np.clip(geometry.speed / spec.rate_hz * focal / (response.gain * camera.width), 1.0, 12))
+        # Noise in the steering makes a fit understate the gain, by as much as the correlation squared.
+        plausible = 0.7 * radius * response.correlation**2 < geometry.turn_radius < 1.4 * radius
+        if not (spec.wheelbase_m and plausible):
+            geometry = replace(geometry, turn_radius=radius)
+    return geometry
+
+
+def _off_centre(frames: NDArray[np.uint8], geometry: Geometry) -> float:
+    """Where the car keeps, from -1 at the road's left edge to 1 at its right, judged by where road colour ends."""
+    across = np.linspace(-5, 5, 81)
+    along = np.linspace(1.15, 1.5, 4) * 5 * geometry.focal_px / (geometry.width / 2)
+    x, z = np.meshgrid(across, along)
+    column, row, depth = np.tensordot(geometry.to_pixel(), np.stack([x, np.ones_like(x), z]), 1)
+    width, height = motion.SIZE
+    columns = np.clip(((column / depth + 0.5) * width / geometry.width).astype(int), 0, width - 1)
+    rows = np.clip(((row / depth + 0.5) * height / geometry.height).astype(int), 0, height - 1)
+    strips = frames[:, rows, columns].mean(axis=1) + 10
+    road = np.median(strips[:, 34:47], axis=1, keepdims=True)
+    # The median over frames forgets dashes, shadows and passing scenery.
+    unlike = np.median(np.abs(np.log(strips / road)).max(axis=2), axis=0) > 0.2
+    wide = np.convolve(unlike, np.ones(7), "same") >= 6  # a painted line is narrower than this
+    left, right = (int(np.argmax(np.append(side, True))) for side in (wide[40::-1], wide[40:]))
+    return (left - right) / max(left + right, 1)

@@ -1,0 +1,109 @@
+"""A recipe is every choice that training makes. The published ones are our baselines."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from copycar.core import CopycarError
+
+Range = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """The limits of each random change. The defaults change nothing."""
+
+    mirror: bool = False
+    sides: bool = False
+    lightness: Range = (1.0, 1.0)  # HLS
+    saturation: Range = (1.0, 1.0)  # HSV
+    tint: float = 0.0  # spread of each channel's gain
+    shadows: float = 0.0  # share of samples
+    fog: float = 0.0  # share of samples
+    roll_rad: float = 0.0
+    shift: Range = (0.0, 0.0)  # sideways and up, as shares of the net's input
+    # Viewpoint warps, whose steering corrections come from geometry:
+    offset: float = 0.0  # camera heights to the side
+    yaw_rad: float = 0.0
+    bend: float = 0.0  # added curvature, as a share of full lock
+    stretch: float = 0.0  # of the road's width
+    # The published rules of thumb, where geometry is not used:
+    side_steer: float | None = None
+    shift_steer: float = 0.0  # for a shift of the whole width
+
+
+@dataclass(frozen=True)
+class Recipe:
+    net: str = "quick"
+    augmentation: Augmentation = Augmentation()  # noqa: RUF009 (frozen)
+    crop: Range | None = None  # top and bottom as shares of the height; None works it out from the geometry
+    size: tuple[int, int] | None = None  # rows and columns fed to the net; None is the net's own
+    mend: bool = False  # smooth taps, drop standing frames, and never mirror data that keeps to one side
+    hard_turns: float = 0.0  # 0 draws all frames alike; 1 draws every size of turn equally often
+    discrete: bool = False
+    shares: tuple[int, int, int] = (9, 1, 0)  # train, validation, test
+    batch: int = 32
+    learning_rate: float = 1e-3
+    one_cycle: bool = False  # warm up, then anneal, with weight decay; otherwise plain Adam
+    samples: int | None = None  # None is what the net needs
+    epochs: int | None = None  # of every image, mirrored and not; overrides `samples`
+
+
+RECIPES = {
+    "default": Recipe(
+        augmentation=Augmentation(
+            mirror=True,
+            sides=True,
+            lightness=(0.35, 1.5),
+            saturation=(0.2, 1.5),
+            tint=0.1,
+            shadows=0.5,
+            fog=0.25,
+            roll_rad=0.04,
+            shift=(0.0, 0.06),
+            offset=0.7,
+            yaw_rad=0.1,
+            bend=0.1,
+            stretch=0.1,
+        ),
+        mend=True,
+        hard_turns=0.25,
+        batch=128,
+        learning_rate=4e-3,
+        one_cycle=True,
+    ),
+    "course": Recipe(
+        net="pilotnet",
+        augmentation=Augmentation(mirror=True, sides=True, side_steer=0.2),
+        crop=(70 / 160, 135 / 160),
+        epochs=5,
+    ),
+    "dave2": Recipe(
+        net="pilotnet",
+        augmentation=Augmentation(
+            mirror=True,
+            sides=True,
+            lightness=(0.2, 1.6),
+            saturation=(0.0, 1.5),
+            shadows=0.5,
+            shift=(30 / 200, 10 / 66),
+            side_steer=0.2,
+            shift_steer=200 / 150,
+        ),
+        crop=(25 / 160, 135 / 160),
+        samples=30 * 16_500,
+    ),
+    "pi-mobile": Recipe(
+        net="mobilenetv2",
+        augmentation=Augmentation(lightness=(0.4, 1.6), roll_rad=0.08, shift=(0.06, 0.06)),
+        crop=(0.0, 1.0),
+        discrete=True,
+        shares=(5, 2, 2),
+    ),
+}
+
+
+def recipe_named(name: str) -> Recipe:
+    if name.lower() not in RECIPES:
+        raise CopycarError(f"There is no recipe {name!r}. Choose from: {', '.join(RECIPES)}.")
+    return RECIPES[name.lower()]

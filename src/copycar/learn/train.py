@@ -1,0 +1,204 @@
+"""From recordings to a model file."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from copycar.core import CopycarError, Progress, no_progress
+from copycar.files import StrPath, check_output
+from copycar.learn import labels
+from copycar.learn.augment import Augmenter
+from copycar.learn.examples import Examples, Source, Stated, prepare
+from copycar.learn.export import export, load_weights, policy_settings
+from copycar.learn.fit import fit, nearest_action, predict
+from copycar.learn.hardware import Hardware
+from copycar.learn.policy import Policy
+from copycar.learn.recipes import Recipe, recipe_named
+from copycar.model import Model, ModelInfo
+from copycar.recordings import read_all
+from copycar.recordings.recording import Recording
+
+Data = StrPath | Recording
+MOST_HELD_OUT = 2000  # frames scored; more would only take longer
+COMMANDED_SHARE = 0.4  # of each batch, however few frames carry a command
+TURN_SIZES = [0.05, 0.1, 0.2, 0.35, 0.6]
+
+
+@dataclass(frozen=True)
+class TrainResult:
+    path: Path
+    frames: int
+    error: float  # mean squared, against the mended steering of the held-out stretches
+    constant_error: float  # of always steering the training frames' mean
+    test_error: float | None  # where the recipe keeps a test part too
+    confusion: list[list[int]] | None  # for discrete actions: the driver's by row, the model's by column
+    commands: bool
+    sources: list[Source]
+    samples_per_second: float
+    hardware: str
+    interrupted: bool
+
+
+def train(
+    data: Data | Sequence[Data],
+    output: StrPath,
+    *,
+    net: str | None = None,
+    recipe: str | Recipe = "default",
+    start_from: StrPath | None = None,
+    seed: int = 0,
+    steps: int | None = None,
+    discrete: bool = False,
+    weights: StrPath | None = None,
+    stated: Stated = Stated(),  # noqa: B008 (frozen)
+    must_learn: bool = True,
+    progress: Progress = no_progress,
+) -> TrainResult:
+    """Learns to steer as the recordings' drivers did, and writes the model to `output`.
+
+    A model that does no better than a constant is an error, and is not written, unless `must_learn` is off.
+    """
+    check_output(output, ".onnx")
+    if seed < 0 or (steps is not None and steps < 1):
+        raise CopycarError("The seed must be 0 or more, and the steps 1 or more.")
+    plan = recipe_named(recipe) if isinstance(recipe, str) else recipe
+    start = None if start_from is None else Model(start_from)
+    inherited = policy_settings(start) if start else {}
+    if start and net is None and ".py:" in start.info.net:
+        # A model file must never choose what code runs.
+        raise CopycarError(f"{start.path} holds a net of your own. Name it again: --net {start.info.net}")
+    plan = replace(
+        plan,
+        net=net or (start.info.net if start else plan.net),
+        discrete=discrete or plan.discrete or bool(inherited.get("actions")),
+    )
+    recordings = read_all(data)
+    if start and stated.crop_rows is None and all(r.spec.camera == start.info.spec.camera for r in recordings):
+        stated = replace(stated, crop_rows=start.info.crop_rows)
+
+    torch.manual_seed(seed)
+    commands = bool(inherited.get("commands")) or any(r.command[r.labelled].any() for r in recordings)
+    policy = Policy(plan.net, commands, _actions(recordings) if plan.discrete else ())
+    if start:
+        load_weights(policy, start)
+    else:
+        policy.net.load_pretrained(None if weights is None else Path(weights))
+    examples = prepare(recordings, plan, policy.net.size, stated, progress)
+    learning = examples.part == labels.TRAIN
+    if must_learn and np.ptp(examples.steer) == 0:
+        raise CopycarError(f"The steering is {examples.steer[0]:g} in every frame, so there is nothing to learn.")
+
+    hardware = Hardware.best()
+    held_out, tested = (_frames_in(examples, part) for part in (labels.VALIDATION, labels.TEST))
+    held_out = held_out if len(held_out) else _frames_in(examples, labels.TRAIN)
+
+    def guesses(frames: NDArray[np.intp]) -> NDArray[np.float32]:
+        return predict(policy, examples.inputs(frames), examples.command[frames], hardware)
+
+    def error_on(frames: NDArray[np.intp]) -> float:
+        return float(np.mean((guesses(frames) - examples.steer[frames]) ** 2))
+
+    steps = steps or math.ceil(_samples(plan, policy, examples) / plan.batch)
+    augmenter = Augmenter(examples, plan.augmentation, _draw_weights(examples, plan, policy) * learning)
+    batches = augmenter.batches(plan.batch, steps, (seed,), torch.get_num_threads(), hardware.device.type != "cpu")
+    fitted = fit(policy, batches, steps, plan, hardware, lambda: error_on(held_out), progress)
+
+    error = error_on(held_out)
+    constant_error = float(np.mean((examples.steer[held_out] - examples.steer[learning].mean()) ** 2))
+    if must_learn and not _learnt(guesses(held_out), examples.steer[held_out], constant_error):
+        advice = (
+            "Let it train for longer." if fitted.interrupted else "`copycar inspect` looks for the cause in the data."
+        )
+        raise CopycarError(
+            f"The model learnt nothing, so it was not written: on held-out stretches its error is {error:.4f}, and a "
+            f"constant's is {constant_error:.4f}. {advice}"
+        )
+    main = examples.sources[int(np.bincount(examples.source).argmax())]
+    made = {
+        "recipe": recipe if isinstance(recipe, str) else "custom",
+        "seed": seed,
+        "from": start and start.path.name,
+        "data": [source.recording.path.name for source in examples.sources],
+        "frames": len(examples.steer),
+        "samples": fitted.samples,
+        "error": error,
+        "constant_error": constant_error,
+    }
+    export(policy, ModelInfo(main.recording.spec, plan.net, main.crop_rows, made), output, _real_frames(main.recording))
+    judged = tested if len(tested) else held_out
+    return TrainResult(
+        Path(output),
+        len(examples.steer),
+        error,
+        constant_error,
+        error_on(tested) if len(tested) else None,
+        _confusion(examples.steer[judged], guesses(judged), policy) if policy.discrete else None,
+        commands,
+        examples.sources,
+        fitted.samples / fitted.seconds,
+        str(hardware),
+        fitted.interrupted,
+    )
+
+
+def _actions(recordings: list[Recording]) -> tuple[float, float, float]:
+    """Left, straight and right, as hard as the driver's hard turns: full lock, for a car driven by keys."""
+    turns = np.abs(np.concatenate([recording.steer[recording.labelled] for recording in recordings]))
+    size = float(np.quantile(turns[turns > 0.02], 0.95)) if (turns > 0.02).any() else 1.0
+    return -size, 0.0, size
+
+
+def _classes(steer: NDArray[np.float32], policy: Policy) -> NDArray[np.int64]:
+    return nearest_action(torch.from_numpy(steer), policy.actions.cpu()).numpy()
+
+
+def _frames_in(examples: Examples, part: int) -> NDArray[np.intp]:
+    frames = np.flatnonzero(examples.part == part)
+    return frames[:: 1 + len(frames) // MOST_HELD_OUT]
+
+
+def _samples(plan: Recipe, policy: Policy, examples: Examples) -> float:
+    images = int((examples.slots[examples.part == labels.TRAIN] >= 0).sum())
+    if plan.epochs:
+        return plan.epochs * images * (2 if plan.augmentation.mirror else 1)
+    # A handful of frames is learnt sooner, and junctions take longer.
+    return plan.samples or min(policy.net.samples * (1.5 if policy.commands else 1), 400 * images)
+
+
+def _draw_weights(examples: Examples, plan: Recipe, policy: Policy) -> NDArray[np.float64]:
+    if policy.discrete:
+        weights = labels.rarity(_classes(examples.steer, policy), 1.0)
+    else:
+        weights = labels.rarity(np.digitize(np.abs(examples.steer), TURN_SIZES), plan.hard_turns)
+    commanded = examples.command > 0
+    if commanded.any():
+        share = weights[commanded].sum() / weights.sum()
+        if share < COMMANDED_SHARE:
+            weights[commanded] *= COMMANDED_SHARE / (1 - COMMANDED_SHARE) * (1 - share) / share
+    return weights
+
+
+def _learnt(guessed: NDArray[np.float32], wanted: NDArray[np.float32], constant_error: float) -> bool:
+    """A model that corrects more firmly than its teacher can lose on squared error, yet it turns when they turn."""
+    if np.mean((guessed - wanted) ** 2) < 0.9 * constant_error:
+        return True
+    return bool(guessed.std() > 0.2 * wanted.std() > 0 and np.corrcoef(guessed, wanted)[0, 1] > 0.4)
+
+
+def _confusion(wanted: NDArray[np.float32], guessed: NDArray[np.float32], policy: Policy) -> list[list[int]]:
+    count = len(policy.actions)
+    cells = _classes(wanted, policy) * count + _classes(guessed, policy)
+    return np.bincount(cells, minlength=count * count).reshape(count, count).tolist()
+
+
+def _real_frames(recording: Recording, count: int = 16) -> NDArray[np.uint8]:
+    spread = np.random.default_rng(0).permutation(len(recording))
+    frames = (recording.frame(index) for index in spread)
+    return np.stack([frame for frame, _ in zip((f for f in frames if f is not None), range(count), strict=False)])
