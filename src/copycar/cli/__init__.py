@@ -22,6 +22,7 @@ COMMANDS = {
     "car": "set up, check, calibrate, serve or stop a real car",
 }
 TRAIN_EXTRA = {"torch", "numba", "scipy", "onnx", "av", "matplotlib", "gymnasium", "safetensors", "huggingface_hub"}
+TRAIN_EXTRA |= {"loky", "cloudpickle"}
 
 
 def _usage() -> str:
