@@ -133,10 +133,10 @@ def _split_rows(lines: list[str], faults: dict[int, str]) -> Iterator[LogRow]:
         while len(images) < 3 and end < len(cells) and math.isnan(_number(cells[end])):
             images.append("")
             end += 1
-        if not images[1:] or images[-1] or not re.search(r"(left|right)_[^/\\]*$", images[0]):
-            yield LogRow(number, images, cells[end:], separator == ",")
+        if images[0].replace("\\", "/").rpartition("/")[2].startswith(("left_", "right_")):
+            faults[number] = "its first image is not the centre camera's"
         else:
-            faults[number] = "it has no centre image"
+            yield LogRow(number, images, cells[end:], separator == ",")
 
 
 def _digits(cells: list[str]) -> str:

@@ -83,7 +83,7 @@ class ImageFinder:
 
     def _list(self, folder: str) -> tuple[dict[str, str], dict[str, str]]:
         if folder not in self._listings:
-            files, folders = self._listings[folder] = {}, {}
+            files, folders = {}, {}
             with os.scandir(folder) as entries:
                 for entry in entries:
                     if not entry.is_symlink() or self._may_follow(entry):
@@ -91,6 +91,7 @@ class ImageFinder:
                             files[entry.name.lower()] = entry.path
                         elif entry.is_dir():
                             folders[entry.name.lower()] = entry.path
+            self._listings[folder] = files, folders
         return self._listings[folder]
 
     def _may_follow(self, link: os.DirEntry[str]) -> bool:

@@ -18,6 +18,7 @@ from copycar.recordings.recording import CENTRE, Recording, Skipped
 
 NOMINAL_HZ = 20.0
 FASTEST_CAMERA_HZ = 130  # timestamps closer than this tell when a tub was copied, not when it was driven
+MODES = ("user", "local_angle", "local", "pilot")  # who drove; in all but the first, a model steered
 COMMAND_KEY = "copycar/command"
 
 Record = dict[str, Any]
@@ -38,8 +39,10 @@ def read_tub(folder: Path, behaviors: Mapping[str, Command] | None = None) -> Re
     for index, record in sorted(records.items()):
         name = record.get("cam/image_array")
         steer = _number(record.get("user/angle", record.get("user/steering")))
-        mode = record.get("user/mode") or "user"
-        if mode == "user" and not abs(steer) <= 1.001:
+        mode = str(record.get("user/mode") or "user").strip().lower()
+        if mode not in MODES:
+            skipped.append(Skipped(f"record {index}", f"user/mode {mode[:40]!r} is none of {', '.join(MODES)}"))
+        elif mode == "user" and not abs(steer) <= 1.001:
             skipped.append(Skipped(f"record {index}", "user/angle is not a number from -1 to 1"))
         elif not isinstance(name, str) or not (path := finder.find(name)):
             skipped.append(Skipped(f"record {index}", f"image {str(name)[-200:]} is missing"))
@@ -47,14 +50,14 @@ def read_tub(folder: Path, behaviors: Mapping[str, Command] | None = None) -> Re
             paths[index] = path
             # While the pilot drives, user/* holds the idle stick.
             label, applied = (steer, steer) if mode == "user" else (math.nan, _number(record.get("pilot/angle")))
-            throttle = _number(record.get("pilot/throttle" if mode == "local" else "user/throttle"))
+            throttle = _number(record.get("pilot/throttle" if mode in ("local", "pilot") else "user/throttle"))
             columns.append((_time(record), label, applied, throttle, _number(record.get("enc/speed"))))
     if not paths:
         raise sources.nothing_usable(folder, "records with user/angle and an image in cam/image_array", skipped)
 
     row = np.array(list(paths), np.int64)
     time, *numbers = np.array(columns).T
-    label, applied, throttle = np.clip(numbers[:3], -1, 1).astype(np.float32)
+    label, applied, throttle = np.where(np.abs(numbers[:3]) < 2, np.clip(numbers[:3], -1, 1), np.nan).astype(np.float32)
     if sources.rate_of(time, math.inf) > FASTEST_CAMERA_HZ or np.mean(np.diff(time, prepend=-1) == 0) > 0.5:
         time[:] = math.nan
     time = sources.fill_clock(time, row, NOMINAL_HZ)
@@ -100,8 +103,13 @@ def _time(record: Record) -> float:
         return math.nan
 
 
+def _index(value: object) -> int | None:
+    number = _number(value)
+    return int(number) if 0 <= number < 2**53 and number.is_integer() else None
+
+
 def _indexes(values: object) -> set[int]:
-    return {value for value in values if isinstance(value, int)} if isinstance(values, list) else set()
+    return {index for value in values if (index := _index(value)) is not None} if isinstance(values, list) else set()
 
 
 def _version_2(folder: Path, catalogs: list[Path], skipped: list[Skipped]) -> dict[int, Record]:
@@ -114,7 +122,7 @@ def _version_2(folder: Path, catalogs: list[Path], skipped: list[Skipped]) -> di
                 skipped.append(Skipped(f"{catalog.name} line {number}", "a record is cut short"))
                 if (record := sources.parse_json(line[line.rfind('{"') :])) is None:
                     continue
-            if isinstance(record, dict) and isinstance(index := record.get("_index"), int) and 0 <= index < 2**53:
+            if isinstance(record, dict) and (index := _index(record.get("_index"))) is not None:
                 records[index] = record
             elif line.strip():
                 skipped.append(Skipped(f"{catalog.name} line {number}", "not a record with an _index"))
@@ -127,12 +135,13 @@ def _version_2(folder: Path, catalogs: list[Path], skipped: list[Skipped]) -> di
 def _deleted(manifest: Path, skipped: list[Skipped]) -> set[int]:
     text = "\n".join(sources.read_lines(manifest)) if manifest.is_file() else ""
     # Found by pattern, so that a manifest cut short or laid out by an editor still gives what it holds.
-    listed = re.search(r'"deleted_indexes"\s*:\s*\[([\d,\s]*)(\]?)', text)
+    listed = re.search(r'"deleted_indexes"\s*:\s*\[([\d,.\s"]*)(\]?)', text)
     if listed is None or not listed[2]:
         skipped.append(Skipped(manifest.name, "missing or cut short, so frames deleted in Donkeycar may be back"))
     if listed is None:
         return set()
-    return {int(index) for index in re.findall(r"\b(\d{1,15})\s*[,\]]", listed[1] + listed[2])}
+    indexes = listed[1].replace('"', "").split(",")
+    return _indexes(indexes if listed[2] else indexes[:-1])
 
 
 def _version_1(folder: Path, skipped: list[Skipped]) -> dict[int, Record]:
