@@ -8,44 +8,62 @@ from pathlib import Path
 
 from tyro.conf import Positional
 
-from copycar.cli.driving import parse_route, parse_speed
+from copycar.cli.driving import DrivingArgs, attended, check_laps, parse_route
 from copycar.cli.terminal import err, parse
-from copycar.loop import drive
-from copycar.model import Model
-from copycar.vehicles import VehicleOptions, open_vehicle
+from copycar.core import End, Step
 
 
 @dataclass
-class Args:
-    """Let a model drive."""
+class Args(DrivingArgs):
+    """Let a model drive, with a page on which you can watch and take over."""
 
     model: Positional[Path]
+    """A model file from `copycar train`."""
     vehicle: Positional[str]
+    """sim:TRACK, udacity, donkey, gym:ID, a car.toml, or the link of a served car."""
     record: Path | None = None
-    speed: str | None = None
-    host: str = "127.0.0.1"
+    """Keep the drive: in a file such as run.drive, or as a folder of frames for `copycar video`."""
     route: str = ""
+    """The turns to take in order, such as left,right,straight, where the vehicle knows its junctions."""
     laps: float | None = None
-    headless: bool = False
+    """End after this many, where the vehicle counts them. One, for a simulator that nobody is watching."""
 
 
 def main(argv: list[str]) -> None:
     args = parse(Args, "drive", argv)
+    from copycar.cockpit import Cockpit
+    from copycar.cockpit.units import parse_speed
+    from copycar.model import Model
+    from copycar.vehicles import VehicleOptions, open_vehicle
+
+    check_laps(args.laps)
     model = Model(args.model)
+    options = VehicleOptions(args.host, real_time=args.is_watched, route=parse_route(args.route))
+    last = None
     with ExitStack() as stack:
-        vehicle = stack.enter_context(
-            open_vehicle(args.vehicle, VehicleOptions(args.host, route=parse_route(args.route)))
-        )
+        vehicle = stack.enter_context(open_vehicle(args.vehicle, options))
+        model.check_camera(vehicle.spec.camera.width, vehicle.spec.camera.height)
         model.speed = parse_speed(args.speed, vehicle.spec)
         recorder = None
         if args.record:
             from copycar.recordings import open_recorder
 
             recorder = stack.enter_context(open_recorder(args.record, vehicle.spec))
-        laps = args.laps or (None if vehicle.spec.real_time else 1)
-        err.print(f"Ready to drive {vehicle.spec.name}. Ctrl-C stops.")
-        for step in drive(vehicle, model):
-            if recorder:
-                recorder.append(step)
-            if laps and step.truth and (step.truth.laps or 0) >= laps:
-                break
+        cockpit = Cockpit(vehicle, model, recorder=recorder, speed=model.speed)
+        unwatched = not (args.is_watched or vehicle.spec.real_time)
+        with attended(cockpit, args, page=not (args.headless or unwatched)):
+            err.print(f"Ready to drive {vehicle.spec.name}. Ctrl-C ends the drive.")
+            for last in cockpit.run(args.laps or (1 if unwatched else None)):
+                if unwatched and (last.end in (End.FAILED, End.TIMEOUT) or (last.end and not args.laps)):
+                    break
+    if last:
+        err.print(_outcome(last))
+    if recorder:
+        err.print(f"Recorded {recorder.frames:,} frames in {args.record}.")
+
+
+def _outcome(last: Step) -> str:
+    distance = f" after {last.truth.distance_m:,.0f} m" if last.truth and last.truth.distance_m else ""
+    return {End.FAILED: "Left the road", End.TIMEOUT: "Ran out of time"}.get(
+        last.end or End.FINISHED, "Ended"
+    ) + f"{distance}."

@@ -1,25 +1,43 @@
-"""What the commands that drive a vehicle share."""
+"""What the commands with a page share: its options, opening it, and arming a real car from the terminal."""
 
 from __future__ import annotations
 
-import re
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from copycar.core import MPH, Command, CopycarError, Spec
+from copycar.cli.terminal import err
+from copycar.core import Command, CopycarError
 
-METRES_A_SECOND = {"mph": MPH, "m/s": 1.0, "km/h": 1 / 3.6, "kmh": 1 / 3.6, "kph": 1 / 3.6}
-FULL_SIZE_WHEELBASE_M = 1.5
+if TYPE_CHECKING:
+    from copycar.cockpit import Cockpit
+    from copycar.cockpit.server import Server
 
 
-def parse_speed(text: str | None, spec: Spec) -> float | None:
-    """In m/s. A bare number is in mph for a full-size car, and in m/s for a small one."""
-    if text is None:
-        return None
-    match = re.fullmatch(r"\s*(\d*[.,]?\d+)\s*(\S*)\s*", text.lower())
-    usual_unit = "mph" if (spec.wheelbase_m or 0) >= FULL_SIZE_WHEELBASE_M else "m/s"
-    speed = float(match[1].replace(",", ".")) * METRES_A_SECOND.get(match[2] or usual_unit, 0) if match else 0
-    if speed <= 0:
-        raise CopycarError(f"--speed {text} is not a speed. Give one above zero, such as 9mph, 4m/s or 30km/h.")
-    return speed
+@dataclass(kw_only=True)
+class PageArgs:
+    host: str = "127.0.0.1"
+    """Where to listen. 0.0.0.0 lets in a phone, with a token, or a simulator outside WSL or a container."""
+    port: int | None = None
+    """The page's port. By default 8887, or any free one if that is taken."""
+
+
+@dataclass(kw_only=True)
+class DrivingArgs(PageArgs):
+    speed: str | None = None
+    """The speed to hold: 9mph, 4m/s or 30km/h. A bare number is mph for a full-size car, and m/s for a small one."""
+    headless: bool = False
+    """No page. A simulator then runs as fast as it can."""
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether anyone could be there to see a simulator at the speed of life."""
+        asked_for_page = self.port is not None or self.host != PageArgs.host
+        return not self.headless and (asked_for_page or sys.stderr.isatty() or _has_display())
 
 
 def parse_route(text: str) -> tuple[Command, ...]:
@@ -27,3 +45,56 @@ def parse_route(text: str) -> tuple[Command, ...]:
     if unknown := [word for word in words if word not in Command.__members__]:
         raise CopycarError(f"--route has no turn called {unknown[0].lower()!r}. Use left, right and straight.")
     return tuple(Command[word] for word in words)
+
+
+def check_laps(laps: float | None) -> None:
+    if laps is not None and not 0 < laps < float("inf"):
+        raise CopycarError(f"--laps {laps:g} is not a distance. Give a number above zero.")
+
+
+def _has_display() -> bool:
+    if sys.platform in ("win32", "darwin"):
+        return sys.stderr.isatty() and "SSH_CONNECTION" not in os.environ
+    return bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+
+
+def announce(page: Server) -> None:
+    """Prints the link, with a QR code if a phone can use it, and opens a browser if there is a screen."""
+    link, *others = page.access.links(page.port)
+    err.print(f"Open {link}" + "".join(f"\n  or {other}" for other in others))
+    if page.access.token:
+        from copycar.access import qr_code
+
+        with suppress(UnicodeEncodeError):  # the link will do
+            err.print(qr_code(link))
+    if _has_display():
+        import webbrowser
+
+        threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+
+
+@contextmanager
+def attended(cockpit: Cockpit, args: PageArgs, page: bool) -> Iterator[None]:
+    """Serves the page if one is wanted, and listens to the terminal for a real car. Ctrl-C ends the block quietly."""
+    with ExitStack() as stack:
+        if page:
+            announce(stack.enter_context(cockpit.serve(args.host, args.port)))
+        if cockpit.vehicle.spec.physical:
+            err.print("The car is disarmed. Type go and press Enter to arm it; Enter alone stops it again.")
+            threading.Thread(target=_obey_terminal, args=[cockpit], daemon=True).start()
+        try:
+            yield
+        except KeyboardInterrupt:
+            cockpit.vehicle.stop()
+
+
+def _obey_terminal(cockpit: Cockpit) -> None:
+    """A word, since a second Enter left over from typing the command must not start a car."""
+    with suppress(OSError):
+        while typed := os.read(0, 1024):  # a thread waiting on sys.stdin would hold its lock at exit
+            if typed.lower().split()[-1:] == [b"go"]:
+                cockpit.release()
+                err.print("Armed.")
+            else:
+                cockpit.stop()
+                err.print("Stopped. Type go to drive on.")

@@ -2,36 +2,76 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from tyro.conf import Positional, arg
 
-from copycar.cli.terminal import err, parse
-from copycar.vehicles import VehicleOptions, open_vehicle
+from copycar.cli.driving import DrivingArgs, attended, check_laps, parse_route
+from copycar.cli.terminal import err, parse, progress
+from copycar.core import CopycarError, Vehicle
+
+if TYPE_CHECKING:
+    from copycar.recordings import Recorder
+
+SCRIPTED_LAPS = 3
 
 
 @dataclass
-class Args:
-    """Drive a vehicle and keep what it sees."""
+class Args(DrivingArgs):
+    """Drive a vehicle, from a page or a gamepad on the car, and keep what it sees."""
 
     vehicle: Positional[str]
+    """sim:TRACK, udacity, donkey, gym:ID, a car.toml, or the link of a served car."""
     output: Annotated[Path, arg(aliases=["-o"])]
-    driver: str = "expert"
-    laps: float = 3
+    """A new file, such as laps.drive."""
+    driver: str | None = None
+    """A scripted driver, such as expert or keyboard, to drive the simulator in your place, with no page."""
+    laps: float | None = None
+    """End after this many, where the vehicle counts them. Three, for a scripted driver."""
+    route: str = ""
+    """The turns to take in order, such as left,right,straight, where the vehicle knows its junctions."""
     seed: int = 0
-    headless: bool = False
 
 
 def main(argv: list[str]) -> None:
     args = parse(Args, "record", argv)
-    from copycar.drivers.scripted import demonstrate
     from copycar.recordings import Recorder
+    from copycar.vehicles import VehicleOptions, open_vehicle
 
-    frames = 0
-    with open_vehicle(args.vehicle, VehicleOptions(sides=True)) as vehicle, Recorder(args.output, vehicle.spec) as file:
-        for step in demonstrate(vehicle, args.driver, args.laps, args.seed):
-            file.append(step)
-            frames += 1
-    err.print(f"Recorded {frames} frames in {args.output}.")
+    check_laps(args.laps)
+    options = VehicleOptions(args.host, real_time=args.driver is None, sides=True, route=parse_route(args.route))
+    with open_vehicle(args.vehicle, options) as vehicle, Recorder(args.output, vehicle.spec) as recorder:
+        (_by_script if args.driver else _by_hand)(args, vehicle, recorder)
+    if recorder.frames:
+        err.print(f"Recorded {recorder.frames:,} frames in {args.output}.")
+    else:
+        err.print("Nothing was driven, so no file was made.")
+
+
+def _by_script(args: Args, vehicle: Vehicle, recorder: Recorder) -> None:
+    from copycar.drivers.scripted import demonstrate
+
+    laps = args.laps or SCRIPTED_LAPS
+    with progress() as report, suppress(KeyboardInterrupt):
+        for step in demonstrate(vehicle, args.driver, laps, args.seed):
+            recorder.append(step)
+            report("recording", ((step.truth and step.truth.laps) or 0) / laps)
+
+
+def _by_hand(args: Args, vehicle: Vehicle, recorder: Recorder) -> None:
+    from copycar.cockpit import Cockpit
+    from copycar.cockpit.units import parse_speed
+
+    if args.headless and not vehicle.gamepad:
+        raise CopycarError(
+            "With --headless nobody can drive. Leave it out for the page, give the car a gamepad, "
+            "or add --driver expert in the simulator."
+        )
+    cockpit = Cockpit(vehicle, recorder=recorder, speed=parse_speed(args.speed, vehicle.spec))
+    with attended(cockpit, args, page=not args.headless):
+        err.print("It records whenever the car moves. Ctrl-C ends the recording.")
+        for _ in cockpit.run(args.laps):
+            pass
