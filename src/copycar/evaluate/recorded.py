@@ -34,7 +34,7 @@ def score_recording(
     readable = np.isfinite(steer)
     if not readable.any():
         raise CopycarError(f"None of the images of {name} can be read. See: copycar inspect {name}")
-    if obstacle := obstacle_to_replay(recording[readable]):
+    if obstacle := obstacle_to_score(recording[readable]):
         run = Run(name, notes=[f"Whether it stays on the road cannot be told from this recording: {obstacle}."])
         changes = np.abs(np.diff(steer))[np.diff(recording.episode) == 0]
         run.jitter = float(np.nanmean(changes)) if np.isfinite(changes).any() else None
@@ -51,6 +51,16 @@ def score_recording(
 def place_of(recording: Recording) -> Path:
     """What a user would call it: Udacity's logs all have one name, so they go by their folders."""
     return recording.path.parent if recording.path.name == LOG_NAME else recording.path
+
+
+def obstacle_to_score(recording: Recording) -> str | None:
+    """Why a replay of these frames would prove nothing, or None."""
+    if obstacle := obstacle_to_replay(recording):
+        return obstacle
+    stretches = ReplayVehicle(recording, blind=True).stretches_s
+    if stretches[stretches >= SHORTEST_STRETCH_S].sum() < stretches.sum() / 2:
+        return f"most of it is in stretches of under {SHORTEST_STRETCH_S:g} s, too short to stray in"
+    return None
 
 
 def steering_on(driver: Driver, recording: Recording, progress: Progress = no_progress) -> NDArray[np.float32]:
@@ -89,12 +99,7 @@ def _replayed(name: str, driver: Driver, recording: Recording, video: Path | Non
     rows = vehicle.recording.row[vehicle.indexes]
     run.failures = [replace(failure, row=int(rows[failure.step])) for failure in run.failures]
     run.roads, run.road_width_m = [vehicle.path.astype(np.float32)], 2 * vehicle.limit_m
-    stretch_s = (run.seconds or 0) / (1 + np.count_nonzero(np.diff(vehicle.indexes) > 1))
-    if stretch_s < SHORTEST_STRETCH_S:
-        run.notes.append(
-            f"Its unbroken stretches average {stretch_s:.1f} s, too short to stray in: trust no count here."
-        )
-    elif not run.never_steer.interventions:
+    if not run.never_steer.interventions:
         run.notes.append("Never steering gets through this recording too, so it says little. Try one with bends.")
     return run
 

@@ -70,7 +70,7 @@ class Run:
     failures: list[Failure] = field(default_factory=list, repr=False)
     trace: NDArray[np.void] = field(default_factory=lambda: np.zeros(0, TRACE), repr=False)  # NaN where unknown
     roads: list[NDArray[np.float32]] = field(default_factory=list, repr=False)  # centre lines, each N x 2
-    road_width_m: float = 0.0
+    road_width_m: float = field(default=0.0, repr=False)
     video: Path | None = None
 
 

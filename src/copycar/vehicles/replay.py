@@ -87,6 +87,7 @@ class ReplayVehicle(Vehicle):
         self._metres = self._seconds * self.recording.speed[self.indexes]
         self._clock = np.r_[0, self._seconds.cumsum()]  # without the gaps
         self._after_gap = np.r_[True, np.diff(self.indexes) > 1]
+        self.stretches_s = np.add.reduceat(self._seconds, np.flatnonzero(self._after_gap))  # driven without a gap
         self._wheel = _wheel_steering(self.recording)[self.indexes]
         self._bearing = (self._metres * self._curvature(self._wheel)).cumsum()
         self._distance = self._metres.cumsum()
