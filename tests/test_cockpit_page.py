@@ -188,7 +188,8 @@ def test_one_browser_controls_and_another_can_only_stop(open_page, model):
 
 def test_attention_is_drawn_over_the_video(open_page, model):
     colourful = """() => { const [r, g, b] = video.getContext("2d").getImageData(0, 0, 64, 1).data.reduce(
-        (sums, value, i) => (sums[i % 4] += value, sums), [0, 0, 0, 0]); return Math.abs(r - b) + Math.abs(r - g) > 40 }"""
+        (sums, value, i) => (sums[i % 4] += value, sums), [0, 0, 0, 0]);
+        return Math.abs(r - b) + Math.abs(r - g) > 40 }"""
     with running(Cockpit(Toy(paced=True), model)) as (link, _):
         page = open_page(link)
         expect(page.locator("#who")).to_be_visible()
