@@ -26,10 +26,10 @@ class PID:
     def reset(self) -> None:
         self.integral, self.last_error = 0.0, None
 
-    def update(self, error: float, dt: float) -> float:
+    def update(self, error: float, dt: float, feed_forward: float = 0.0) -> float:
         slope = (error - self.last_error) / dt if self.last_error is not None and dt > 0 else 0.0
         self.last_error = error
-        direct = self.kp * error + self.kd * slope
+        direct = feed_forward + self.kp * error + self.kd * slope
         grown = self.integral + self.ki * error * dt
         if abs(direct + grown) <= 1 or abs(grown) < abs(self.integral):
             self.integral = grown
@@ -42,9 +42,9 @@ class Cruise:
     def __init__(self, spec: Spec, speed: float | None = None) -> None:
         self.spec = spec
         self.speed = spec.cruise_speed if speed is None else speed
-        # The error is a share of the vehicle's usual speed, so one set of gains suits every size of car.
         self._scale = spec.cruise_speed or speed or 1.0
-        self._pid = PID(kp=2.0, ki=1.0)
+        # Tyres give every size of car much the same acceleration, so one gain for each m/s suits them all.
+        self._pid = PID(kp=0.4, ki=0.2)
         self._last_time: float | None = None
         self._bend = 0.0
 
@@ -54,13 +54,15 @@ class Cruise:
         if observation.resumed or not 0 <= dt <= LONGEST_STEP_S:
             self._pid.reset()
             dt, self._bend = 0.0, 0.0
-        if not math.isfinite(steer):
+        if not (math.isfinite(steer) and math.isfinite(observation.speed or 0.0)):
             return 0.0
         self._bend = max(min(1.0, abs(steer)), self._bend * math.exp(-dt / BEND_MEMORY_S))
+        spec = self.spec
         if observation.speed is None or self.speed is None:
-            spec = self.spec
             return spec.min_throttle + (spec.cruise_throttle - spec.min_throttle) * (1 - 0.4 * self._bend)
-        throttle = self._pid.update((self._bend_speed(self.speed) - observation.speed) / self._scale, dt)
+        target = self._bend_speed(self.speed)
+        usual = spec.min_throttle + (spec.cruise_throttle - spec.min_throttle) * target / self._scale
+        throttle = self._pid.update(target - observation.speed, dt, usual)
         return throttle if observation.speed > 0.1 * self._scale else max(0.0, throttle)  # never into reverse
 
     def _bend_speed(self, speed: float) -> float:
