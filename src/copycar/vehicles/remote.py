@@ -1,0 +1,195 @@
+"""A car that `copycar car serve` offers. All that keeps it safe runs on the car, and none of it here.
+
+`GET /` gives the protocol's version and the spec. On the WebSocket `/drive`, requests are JSON. `reset` and `step`
+are each answered by a line of JSON followed by a JPEG; the others by nothing; a fault by `{"error": ...}`.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import queue
+import threading
+from contextlib import suppress
+from dataclasses import astuple
+from typing import Any, Self
+
+import aiohttp
+from yarl import URL
+
+from copycar import images
+from copycar.core import Action, CopycarError, Driver, Feedback, Observation, Spec, Vehicle
+from copycar.vehicles import VehicleOptions
+from copycar.vehicles.background import Background
+
+PROTOCOL = 1
+HEARTBEAT_S = 6.0
+ANSWER_S, OPENING_S = 10.0, 60.0
+
+
+def create(name: str, options: VehicleOptions) -> RemoteCar:
+    return RemoteCar(name)
+
+
+def pack(header: dict[str, Any], jpeg: bytes = b"") -> bytes:
+    return json.dumps(header).encode() + b"\n" + jpeg
+
+
+def pack_feedback(number: float, feedback: Feedback, sticks: Action | None, armed: bool) -> bytes:
+    seen = feedback.observation
+    header = {"number": number, "time": seen.time, "speed": seen.speed, "resumed": seen.resumed}
+    actions = {"applied": feedback.applied and astuple(feedback.applied), "sticks": sticks and astuple(sticks)}
+    return pack({**header, **actions, "armed": armed}, seen.jpeg or images.encode(seen.image))
+
+
+class RemoteGamepad(Driver):
+    """The gamepad on the car, as it was when the latest frame was taken."""
+
+    sticks: Action | None = None
+
+    def act(self, observation: Observation) -> Action | None:
+        return self.sticks
+
+
+class RemoteCar(Vehicle):
+    def __init__(self, link: str) -> None:
+        try:
+            url = URL(link.strip())
+            self._url = url.origin().with_scheme("http")
+        except ValueError as error:
+            raise CopycarError("That is not a whole link. Give the one that `copycar car serve` prints.") from error
+        self._headers = {"Authorization": f"Bearer {url.query.get('token', '').encode('unicode_escape').decode()}"}
+        self._open = self.armed = False
+        self._number = 0
+        self._arming = threading.Lock()
+        self._arming_sent_after = 0  # the request of that number, whose answer is therefore out of date
+        background = Background("remote")
+        try:
+            self.spec = background.run(self._fetch_spec())
+        finally:
+            background.close()
+
+    def __enter__(self) -> Self:
+        self._answers: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._requests: asyncio.Queue[dict[str, Any] | None] = asyncio.Queue()
+        self._fault: str | None = None
+        self._background = Background("remote")
+        self._talking = asyncio.run_coroutine_threadsafe(self._talk(), self._background.loop)
+        self._open = True
+        try:
+            self.gamepad = RemoteGamepad() if self._receive(OPENING_S)[0]["gamepad"] else None
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def reset(self, seed: int | None = None) -> Feedback:
+        return self._ask({"do": "reset"})
+
+    def step(self, action: Action) -> Feedback:
+        return self._ask({"do": "step", "action": astuple(action)})
+
+    def stop(self) -> None:
+        self._send({"do": "stop"})
+
+    def arm(self) -> None:
+        self._set_armed(True)
+
+    def disarm(self) -> None:
+        self._set_armed(False)
+
+    def close(self) -> None:
+        if self._open:
+            self.armed = False
+            self._send(None)
+            self._open, self._fault = False, "The car is closed. Use it inside its `with` block."
+            with suppress(TimeoutError):
+                self._talking.result(2.0)
+            self._background.close()
+
+    def _set_armed(self, armed: bool) -> None:
+        with self._arming:
+            self.armed, self._arming_sent_after = armed, self._number
+            self._send({"do": "arm" if armed else "disarm"})
+
+    def _send(self, request: dict[str, Any] | None) -> None:
+        if self._open:
+            with suppress(RuntimeError):  # another thread has just closed the loop
+                self._background.loop.call_soon_threadsafe(self._requests.put_nowait, request)
+
+    def _ask(self, request: dict[str, Any]) -> Feedback:
+        with self._arming:
+            self._number += 1
+            self._send({**request, "number": self._number})
+        header, jpeg = self._receive(ANSWER_S)
+        while header["number"] != self._number:  # the answer to a step that Ctrl-C broke off
+            header, jpeg = self._receive(ANSWER_S)
+        with self._arming:
+            if self._number > self._arming_sent_after:
+                self.armed = header["armed"]
+        if isinstance(self.gamepad, RemoteGamepad):
+            self.gamepad.sticks = header["sticks"] and Action(*header["sticks"])
+        seen = Observation(images.decode(jpeg), header["time"], header["speed"], resumed=header["resumed"], jpeg=jpeg)
+        return Feedback(seen, applied=header["applied"] and Action(*header["applied"]))
+
+    def _receive(self, patience_s: float) -> tuple[dict[str, Any], bytes]:
+        if self._fault is None:
+            try:
+                line, _, jpeg = self._answers.get(timeout=patience_s).partition(b"\n")
+            except queue.Empty:
+                line = pack({"error": self._lost()})
+            header = json.loads(line)
+            if "error" not in header:
+                return header, jpeg
+            self._fault = header["error"]
+        raise CopycarError(self._fault)
+
+    def _lost(self) -> str:
+        return f"The link to the car at {self._url} was lost, and it stops by itself. Check the Wi-Fi and start again."
+
+    async def _fetch_spec(self) -> Spec:
+        try:
+            async with (
+                aiohttp.ClientSession(headers=self._headers, timeout=aiohttp.ClientTimeout(ANSWER_S)) as session,
+                session.get(self._url, allow_redirects=False) as response,
+            ):
+                if response.status == 403:
+                    raise CopycarError(f"The car at {self._url} refused us. {await response.text()}")
+                offer = await response.json()
+            if offer["protocol"] != PROTOCOL:
+                raise CopycarError(
+                    f"The car speaks protocol {offer['protocol']}, and this copycar {PROTOCOL}. "
+                    "Install the same version on both."
+                )
+            return Spec.from_dict(offer["spec"])
+        except (aiohttp.ClientError, TimeoutError, ValueError, LookupError, TypeError) as error:
+            raise CopycarError(
+                f"No car answers at {self._url}. Run `copycar car serve` on it, be on the same network, "
+                "and give the link that it prints."
+            ) from error
+
+    async def _talk(self) -> None:
+        why = self._lost()
+        try:
+            async with (
+                aiohttp.ClientSession(headers=self._headers) as session,
+                session.ws_connect(self._url / "drive", heartbeat=HEARTBEAT_S) as websocket,
+            ):
+                speaking = asyncio.create_task(self._speak(websocket))
+                async for message in websocket:
+                    if message.type is aiohttp.WSMsgType.BINARY:
+                        self._answers.put(message.data)
+                if not self._open:
+                    await speaking
+        except aiohttp.WSServerHandshakeError as error:
+            why = "Someone else is driving the car. End their run first." if error.status == 409 else why
+        except (aiohttp.ClientError, OSError):
+            pass
+        finally:
+            self._answers.put(pack({"error": why}))
+
+    async def _speak(self, websocket: aiohttp.ClientWebSocketResponse) -> None:
+        with suppress(aiohttp.ClientError, OSError):
+            while request := await self._requests.get():
+                await websocket.send_json(request)
+            await websocket.close()

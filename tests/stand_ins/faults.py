@@ -1,0 +1,133 @@
+"""Everything that must stop a car, done to real `copycar` processes that are driving one on the bench."""
+
+import os
+import pty
+import signal
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tiny_model import write_tiny_model
+
+from copycar.vehicles.car.config import GamepadConfig, write_config
+from copycar.vehicles.car.vehicle import describe
+from stand_ins import wait_until
+from stand_ins.bench import Bench
+from stand_ins.boards import LegoCar, ServoCar
+from stand_ins.rigs import LEGO, SERVO
+
+COPYCAR = [sys.executable, "-m", "copycar"]
+# The program runs on a terminal of its own, as it does under sshd.
+LOGIN = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
+
+
+class Run:
+    """`copycar drive` on the car, or on a laptop through `copycar car serve`."""
+
+    def __init__(self, folder, board="lego", remote=False, gamepad=False):
+        self.folder, self.remote = Path(folder), remote
+        self.config = replace(LEGO if board == "lego" else SERVO, gamepad=GamepadConfig() if gamepad else None)
+        self.bench = Bench(LegoCar() if board == "lego" else ServoCar(), folder)
+        self._said = b""
+
+    def __enter__(self):
+        self.file = self.folder / "car.toml"
+        write_config(self.config, self.file)
+        model = write_tiny_model(self.folder / "model.onnx", describe(self.config))
+        with ExitStack() as stack:
+            stack.enter_context(self.bench)
+            stack.callback(time.sleep, 0.1)  # for the watchdog's last halts
+            vehicle = self.file
+            if self.remote:
+                serve = [*COPYCAR, "car", "serve", self.file, "--host", "127.0.0.1", "--port", "0"]
+                self.server = self._start(stack, serve, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+                vehicle = self.server.stdout.readline().strip()
+            self.terminal, theirs = pty.openpty()
+            os.set_blocking(self.terminal, False)
+            stack.callback(self.hang_up)
+            drive = [sys.executable, "-S", "-c", LOGIN, *COPYCAR, "drive", model, vehicle, "--headless"]
+            self.program = self._start(stack, drive, stdin=theirs)
+            os.close(theirs)
+            wait_until(lambda: "Ready" in self.said or self.program.poll() is not None, "the program to start")
+            assert self.program.poll() is None, self.said
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *exception):
+        self._cleanup.close()
+
+    def _start(self, stack, command, **streams):
+        process = stack.enter_context(subprocess.Popen(command, env=self.bench.environment, **streams))
+        stack.callback(process.kill)
+        return process
+
+    @property
+    def said(self):
+        with suppress(OSError, TypeError):
+            while more := os.read(self.terminal, 65536):
+                self._said += more
+        return self._said.decode()
+
+    @property
+    def watchdog(self):
+        owner = (self.server if self.remote else self.program).pid
+        parents = {}
+        for stat in Path("/proc").glob("[0-9]*/stat"):
+            with suppress(OSError):
+                parents[int(stat.read_text().rpartition(")")[2].split()[1])] = int(stat.parent.name)
+        return parents[owner]
+
+    def type(self, keys):
+        os.write(self.terminal, keys)
+
+    def go(self):
+        self.type(b"go\n")
+        wait_until(lambda: self.bench.car.driven, "the car to drive")
+
+    def hang_up(self):
+        if self.terminal is not None:
+            os.close(self.terminal)
+            self.terminal = None
+
+    def freeze_watchdog(self):
+        watchdog = os.pidfd_open(self.watchdog)
+        signal.pidfd_send_signal(watchdog, signal.SIGSTOP)
+        self._cleanup.callback(os.close, watchdog)
+        self._cleanup.callback(signal.pidfd_send_signal, watchdog, signal.SIGKILL)
+
+
+@dataclass(frozen=True)
+class Fault:
+    cause: object  # takes the run
+    says: str | None = None  # the run ends with a message that has this in it
+    remote: bool = False
+    gamepad: bool = False
+
+
+FAULTS = {
+    "stale command": Fault(lambda run: run.program.send_signal(signal.SIGSTOP), remote=True),
+    "lost link": Fault(lambda run: run.program.kill(), remote=True),
+    "frozen camera": Fault(lambda run: setattr(run.bench, "camera", "frozen"), "no new picture"),
+    "dead camera": Fault(lambda run: setattr(run.bench, "camera", "dead"), "no new picture"),
+    "lost gamepad": Fault(lambda run: run.bench.unplug_gamepad(), "gamepad was lost", gamepad=True),
+    "low battery": Fault(lambda run: setattr(run.bench.car, "volts", 6.9), "battery is low"),
+    "Ctrl-C": Fault(lambda run: run.type(b"\x03"), ""),
+    "SIGTERM": Fault(lambda run: run.program.terminate(), ""),
+    "dropped SSH": Fault(Run.hang_up, ""),
+    "hung loop": Fault(lambda run: run.program.send_signal(signal.SIGSTOP)),
+    "hung watchdog": Fault(Run.freeze_watchdog, "watchdog process hangs"),
+    "SIGKILL of the program": Fault(lambda run: run.program.kill()),
+    "SIGKILL of the watchdog": Fault(lambda run: os.kill(run.watchdog, signal.SIGKILL), "watchdog process died"),
+}
+
+
+def seconds_to_stop(run, fault):
+    """From the fault until the rear motors are at zero for good."""
+    wait_until(lambda: run.bench.car.driven, "the car to drive")
+    caused = time.monotonic()
+    fault.cause(run)
+    wait_until(lambda: not run.bench.car.driven and time.monotonic() - run.bench.changes[-1][0] > 0.5, "a stop")
+    return run.bench.changes[-1][0] - caused

@@ -1,0 +1,3 @@
+import bench_link
+
+bench_link.install()
