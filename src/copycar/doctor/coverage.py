@@ -65,7 +65,7 @@ def check_standing(surveys: list[Survey]) -> Iterator[Finding]:
             "standing",
             Severity.MENDED,
             "The car stands still",
-            f"It stands in {share:.0%} of the frames ({_seconds(surveys, standing):.0f} s), where steering means nothing.",
+            f"It stands for {_seconds(surveys, standing):.0f} s, {share:.0%} of the time, when steering means nothing.",
             "Training drops these frames.",
             stretches(surveys, standing),
         )
@@ -114,8 +114,8 @@ def check_bias(surveys: list[Survey], steering: list[Series]) -> Iterator[Findin
             "bias",
             Severity.MENDED,
             f"The data is biased to the {side}",
-            f"{max(left, right) / (left + right):.0%} of all steering is to the {side}, as on a track driven one way round.",
-            "Training mirrors the frames, unless the data keeps to one lane. If it does, also drive the other way round.",
+            f"{max(left, right) / (left + right):.0%} of all steering is to the {side}, as on a one-way lap.",
+            "Training mirrors the frames, unless the data keeps to one lane. If so, also drive the other way.",
             stretches(
                 surveys,
                 [smooth(part, 2 * seen.rate_hz) * sign > usual for seen, part in zip(surveys, steering, strict=True)],
@@ -145,15 +145,15 @@ def recoveries(seen: Survey) -> int:
     starts = np.flatnonzero(np.diff(recording.episode, prepend=-1))
     second = max(1, round(seen.rate_hz))
     # The car was pushed off its line, and the label says how to get back.
-    pushed = seen.driving & (np.abs(recording.steer - recording.applied) > 0.02)
+    pushed = seen.usable & ~seen.standing & (np.abs(recording.steer - recording.applied) > 0.02)
     count = sum(stop - start >= second / 4 for start, stop in runs(pushed))
     # A person took over from a model.
     count += int((np.diff(np.isfinite(recording.steer).astype(int)) > 0)[np.diff(recording.episode) == 0].sum())
     # The recorder was off while the car was put in trouble: a short clip that begins with a firm turn.
     firm = max(0.1, 1.5 * float(np.median(np.abs(steering))))
     for start, stop in zip(starts, [*starts[1:], len(recording)], strict=True):
-        count += second <= stop - start <= 10 * second and np.abs(steering[start : start + second]).max() > firm
-    return int(count)
+        count += bool(second <= stop - start <= 10 * second and np.abs(steering[start : start + second]).max() > firm)
+    return count
 
 
 def check_recovery(surveys: list[Survey]) -> Iterator[Finding]:
@@ -204,6 +204,6 @@ def check_commands(surveys: list[Survey]) -> Iterator[Finding]:
                 Severity.WARNING,
                 f"There are too few examples of the command {name!r}",
                 f"Times given: {len(occasions)}, in {frames:,} frames. The commonest command has {commonest:,} frames.",
-                f"If the car will be told {name!r}, record ten or more such junctions, or label them in `copycar review`.",
+                f"If the car will be told {name!r}, record ten such junctions, or label them in `copycar review`.",
                 occasions,
             )

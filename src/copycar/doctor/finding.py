@@ -71,4 +71,11 @@ class Finding:
 
 
 def stretches(surveys: Iterable[Survey], masks: Iterable[Mask]) -> list[Stretch]:
-    return [Stretch(seen.recording, *run) for seen, mask in zip(surveys, masks, strict=True) for run in runs(mask)]
+    """Where the masks are true, joined across gaps too short to be worth naming."""
+    found: list[Stretch] = []
+    for seen, mask in zip(surveys, masks, strict=True):
+        for start, stop in runs(mask):
+            if found and found[-1].recording is seen.recording and start - found[-1].stop < seen.rate_hz / 4:
+                start = found.pop().start
+            found.append(Stretch(seen.recording, start, stop))
+    return found

@@ -46,7 +46,7 @@ def frames_concerned(finding: Finding, most: int = 5) -> str:
         shown.setdefault(stretch.recording.name, []).append(f"{first}-{last}" if last > first else str(first))
     more = len(finding.stretches) - most
     text = "; ".join(f"{name} rows {', '.join(rows)}" for name, rows in shown.items())
-    return text + (f", and {more:,} shorter" if more > 0 else "")
+    return text + (f", and {more:,} more" if more > 0 else "")
 
 
 def write_report(inspection: Inspection, path: StrPath) -> None:
@@ -73,7 +73,9 @@ def _finding_card(inspection: Inspection, finding: Finding) -> page.Html:
     return page.card(
         finding.title,
         page.tag("p", page.tag("strong", f"{LABELS[finding.severity]}. "), finding.evidence),
-        page.tag("p", finding.remedy),
+        page.tag(
+            "p", *(page.tag("code", part) if at % 2 else part for at, part in enumerate(finding.remedy.split("`")))
+        ),
         _trace(inspection, finding.longest(1)[0]) if finding.kind in ("inverted", "out_of_step", "pull") else None,
         page.row(*(_picture(stretch, index) for stretch, index in middles)) if middles else None,
         page.note(frames_concerned(finding, 12)) if middles else None,
@@ -112,7 +114,14 @@ def _histograms(inspection: Inspection) -> page.Html:
     pace = ("throttle", "throttle") if inspection.speed_mean is None else ("speed", "speed, m/s")
     return page.card(
         "Frames by steering, pace and light",
-        page.histogram(inspection.column("steer"), "steering, from full left to full right", (-1, 1)),
+        page.row(
+            page.histogram(inspection.column("steer"), "steering, from full left to full right", (-1, 1)),
+            page.histogram(
+                np.concatenate([seen.steering for seen in inspection.surveys]),
+                "steering while moving, with taps evened out",
+                (-1, 1),
+            ),
+        ),
         page.row(
             page.histogram(inspection.column(pace[0]), pace[1]), page.histogram(brightness, "brightness", (0, 260))
         ),

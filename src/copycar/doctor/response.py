@@ -46,13 +46,17 @@ def signals_of(seen: Survey) -> Signals:
     throttle = np.nan_to_num(recording.throttle)
     # Backwards, a car turns the other way. Some cars go forwards on negative throttle, so go by the majority.
     forwards = throttle * (1 if throttle.sum() >= 0 else -1) > -IDLE_THROTTLE
-    sound = seen.driving & forwards & ~np.append(seen.repeats[1:], False)
+    # A camera slower than the loop shows several frames' turn at once, so share it out among them.
+    picture = np.cumsum(~seen.repeats)
+    shown_for = np.bincount(picture)[picture]
+    turn = np.bincount(picture, seen.turn)[picture] / shown_for
+    sound = seen.usable & ~seen.standing & forwards & (shown_for <= max(2, seen.rate_hz / 4))
     speed = np.abs(recording.speed.astype(float))
     pace = np.ones(len(recording))
     if (speed[sound] > 0).any():
         pace = np.nan_to_num(speed / np.median(speed[sound & (speed > 0)]), nan=1.0)
     steer = np.where(np.isfinite(recording.applied), recording.applied, recording.steer).astype(float)
-    bend = np.where(sound & (pace > 0.3), seen.turn / np.maximum(pace, 0.3), np.nan)
+    bend = np.where(sound & (pace > 0.3), turn / np.maximum(pace, 0.3), np.nan)
     return Signals(np.where(seen.readable & ~recording.excluded, steer, np.nan), bend, seen.rate_hz)
 
 
@@ -151,9 +155,7 @@ def _check_step(seen: Survey, signals: Signals, whole: Fit, parts: list[tuple[sl
             f"In {name}, the pictures turn {abs(lag_s):.2f} s {'after' if lag_s > 0 else 'before'} the steering does. "
             f"A car answers 0 to {latest:.2f} s after it."
         )
-    elif (
-        not inverted and not any(abs(found.correlation) > 0.4 for _, found in parts + everything) and _is_seen(signals)
-    ):
+    elif not everything and not plain and _is_seen(signals):
         shifted = [(slice(None), whole)]
         evidence = (
             f"In {name}, the pictures turn plainly, but not with the steering at any delay up to {SEARCH_S:g} s "

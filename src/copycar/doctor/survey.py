@@ -14,7 +14,8 @@ from copycar.core import Progress, no_progress
 from copycar.recordings.recording import Recording
 
 PIECE = 4096  # frames in memory at once
-STILL_SHARE = 0.12  # of the usual speed, or of the usual change between pictures
+STANDING_SHARE = 0.05  # of the usual speed
+STILL_SHARE = 0.15  # of the usual change between pictures
 IDLE_THROTTLE = 0.05
 
 Mask = NDArray[np.bool_]
@@ -61,9 +62,9 @@ class Survey:
         speed, throttle = np.abs(self.recording.speed), np.abs(self.recording.throttle)
         fresh = np.where(self.repeats & (throttle > IDLE_THROTTLE), np.nan, self.change)
         # Without a speedometer: the picture hardly changes. With the motor on, no change at all is a frozen camera.
-        still = smooth(fresh, self.rate_hz / 2) <= max(0.3, 1.5 * STILL_SHARE * _high(fresh))
+        still = smooth(fresh, self.rate_hz / 2) <= max(0.3, STILL_SHARE * _high(fresh))
         has_speedometer = _high(speed, 100) > 0
-        slow = speed <= min(0.5, max(0.02, STILL_SHARE * _high(speed)))
+        slow = speed <= max(0.02, STANDING_SHARE * _high(speed))
         return np.where(np.isfinite(speed) & has_speedometer, slow, still) & self.usable
 
     @cached_property

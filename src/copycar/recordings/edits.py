@@ -10,6 +10,7 @@ import hashlib
 import json
 import os
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -74,11 +75,18 @@ def add_edit(data: StrPath, edit: Edit) -> None:
     if not len(covered):
         return
     fields = dict(zip(("made", "kind", "first_row", "last_row", "command"), edit.values(), strict=True))
-    target = own if writable and not own.is_symlink() else _at_home(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with target.open("a", encoding="utf-8") as file:
+    line = json.dumps({"format": FORMAT, **fields, "times": [covered[0], covered[-1]]})
+    if writable and not own.is_symlink():
+        with suppress(PermissionError):  # Windows calls every folder writable
+            return _append(own, line)
+    _append(_at_home(path), line)
+
+
+def _append(path: Path, line: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a", encoding="utf-8") as file:
         # The newline comes first, so that a line torn by a power cut cannot swallow this one.
-        file.write("\n" + json.dumps({"format": FORMAT, **fields, "times": [covered[0], covered[-1]]}))
+        file.write(f"\n{line}")
         file.flush()
         os.fsync(file.fileno())
 
@@ -92,7 +100,7 @@ def with_edits(recording: Recording) -> Recording:
     excluded, command, skipped = recording.excluded.copy(), recording.command.copy(), list(recording.skipped)
     for stored in _stored((recording.kind, recording.path), skipped):
         frames = _frames_of(stored, recording)
-        if stored.edit.kind == "command":
+        if stored.edit.command is not None:
             command[frames] = stored.edit.command
         else:
             excluded[frames] = stored.edit.kind == "exclude"
