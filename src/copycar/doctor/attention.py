@@ -12,13 +12,15 @@ from copycar.core import Command, Frame
 from copycar.model import Model
 
 FULL_GLOW_PERCENTILE = 99.5  # so that one hot pixel does not dim the rest
+FLOOR_REMOVED = 0.9
 UNSEEN_DIMMING = 0.45
 
 
 def attention_map(model: Model, frame: Frame, command: Command = Command.FOLLOW) -> NDArray[np.float32]:
     """How much each pixel of the frame drives the model's deepest features, from 0 to 1."""
     layers = [np.abs(layer).mean(axis=0) for layer in model.activations(frame, command) if layer.ndim == 3]
-    layers = [layer for layer in layers if layer.size > 1]
+    # What a layer gives everywhere alike comes from its biases, and points at nothing.
+    layers = [layer - FLOOR_REMOVED * layer.min() for layer in layers if layer.size > 1]
     heat = np.zeros(frame.shape[:2], np.float32)
     if not layers:
         return heat
@@ -62,6 +64,6 @@ def _spread(mask: NDArray[np.float32], shape: tuple[int, ...]) -> NDArray[np.flo
 
 @cache
 def _glow_colours() -> NDArray[np.uint8]:
-    stops = np.array([(120, 0, 200), (255, 30, 110), (255, 150, 0), (255, 255, 140)])
+    stops = np.array([(0, 60, 255), (0, 200, 255), (0, 255, 140), (200, 255, 120)])  # unlike any kerb or line
     ramp = [np.interp(np.linspace(0, 3, 256), range(4), channel) for channel in stops.T]
     return np.stack(ramp, axis=-1).astype(np.uint8)[:, None]
