@@ -9,7 +9,7 @@ import pytest
 
 from copycar.vehicles.car.config import LEGO_CAR, SERVO_CAR, SteeringConfig
 from copycar.vehicles.car.server import CarServer
-from stand_ins.boards import LegoCar
+from stand_ins import wait_until
 
 LEGO = replace(LEGO_CAR, board=replace(LEGO_CAR.board, steering_travel_deg=100), steering=SteeringConfig(0.0))
 SERVO = replace(SERVO_CAR, board=replace(SERVO_CAR.board, left_us=1850, right_us=1200), steering=SteeringConfig(0.0))
@@ -22,7 +22,7 @@ def on_bench(car, folder, world=None):
         pytest.skip("a car runs Linux")
     from stand_ins.bench import PI, Bench
 
-    with Bench(car or LegoCar(), folder, world) as bench, pytest.MonkeyPatch.context() as patch:
+    with Bench(car, folder, world) as bench, pytest.MonkeyPatch.context() as patch:
         for name, value in bench.variables.items():
             patch.setenv(name, value)
         patch.syspath_prepend(PI)
@@ -45,3 +45,8 @@ def served(make_car):
         finally:
             server.finish()
             thread.join(30)
+
+
+def drive_until(car, action, condition):
+    """The feedback of the step after which the condition held."""
+    return wait_until(lambda: (feedback := car.step(action)) and condition() and feedback)

@@ -76,7 +76,7 @@ class UsbCamera:
         self._capture = cv2.VideoCapture(config.index)
         if not self._capture.isOpened():
             raise CopycarError(
-                f"USB camera {config.index} is missing or in use. Plug it in; `v4l2-ctl --list-devices` shows its index."
+                f"USB camera {config.index} is missing or in use. `v4l2-ctl --list-devices` shows each index."
             )
         self._capture.set(cv2.CAP_PROP_FRAME_WIDTH, config.width)
         self._capture.set(cv2.CAP_PROP_FRAME_HEIGHT, config.height)
