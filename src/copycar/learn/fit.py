@@ -17,10 +17,11 @@ from copycar.core import Progress
 from copycar.learn import labels
 from copycar.learn.augment import Batch
 from copycar.learn.hardware import Hardware
+from copycar.learn.optimiser import Optimiser
 from copycar.learn.policy import Policy
 from copycar.learn.recipes import Recipe
 
-WARM_UP, WEIGHT_DECAY = 0.1, 0.05
+WARM_UP, WEIGHT_DECAY = 0.1, 0.2
 CHECKS = 8  # of the held-out error during a run, so that Ctrl-C has a best to keep
 
 
@@ -78,18 +79,14 @@ def fit(
     if not policy.net_name.count(".py:"):
         policy.to(memory_format=torch.channels_last)
     peak = min(recipe.learning_rate, policy.net.fastest_rate)
-    learnt = [parameter for parameter in policy.parameters() if parameter.requires_grad]
-    optimiser = torch.optim.AdamW(learnt, peak, weight_decay=WEIGHT_DECAY * recipe.one_cycle, fused=True)
+    optimiser = Optimiser(policy.parameters(), recipe.one_cycle, WEIGHT_DECAY * recipe.one_cycle, hardware.bfloat16)
     best_error, best_weights = math.inf, None
     done, began = 0, time.perf_counter()
     try:
         for batch in batches:
-            if recipe.one_cycle:
-                share = (done + 0.5) / steps
-                optimiser.param_groups[0]["lr"] = peak * min(share / WARM_UP, (1 - share) / (1 - WARM_UP))
-            optimiser.zero_grad()
+            share = (done + 0.5) / steps
             _loss(policy, batch, hardware).backward()
-            optimiser.step()
+            optimiser.step(peak * min(share / WARM_UP, (1 - share) / (1 - WARM_UP)) if recipe.one_cycle else peak)
             done += 1
             if done % max(50, steps // CHECKS) == 0 and (error := held_out_error()) < best_error:
                 best_error, best_weights = error, copy.deepcopy(policy.state_dict())

@@ -128,17 +128,14 @@ def _geometry(
 
 def _off_centre(frames: NDArray[np.uint8], geometry: Geometry) -> float:
     """Where the car keeps, from -1 at the road's left edge to 1 at its right, judged by where road colour ends."""
-    across = np.linspace(-5, 5, 81)
-    along = np.linspace(1.15, 1.5, 4) * 5 * geometry.focal_px / (geometry.width / 2)
-    x, z = np.meshgrid(across, along)
-    column, row, depth = np.tensordot(geometry.to_pixel(), np.stack([x, np.ones_like(x), z]), 1)
     width, height = motion.SIZE
-    columns = np.clip(((column / depth + 0.5) * width / geometry.width).astype(int), 0, width - 1)
-    rows = np.clip(((row / depth + 0.5) * height / geometry.height).astype(int), 0, height - 1)
-    strips = frames[:, rows, columns].mean(axis=1) + 10
-    road = np.median(strips[:, 34:47], axis=1, keepdims=True)
+    horizon = max(geometry.horizon_row, 0)
+    row = round((horizon + 0.5 * (geometry.bonnet_row - horizon)) * height / geometry.height)
+    strips = frames[:, row - 1 : row + 2].mean(axis=1) + 10
+    middle = width // 2
+    road = np.median(strips[:, middle - 8 : middle + 8], axis=1, keepdims=True)
     # The median over frames forgets dashes, shadows and passing scenery.
     unlike = np.median(np.abs(np.log(strips / road)).max(axis=2), axis=0) > 0.2
     wide = np.convolve(unlike, np.ones(7), "same") >= 6  # a painted line is narrower than this
-    left, right = (int(np.argmax(np.append(side, True))) for side in (wide[40::-1], wide[40:]))
+    left, right = (int(np.argmax(np.append(side, True))) for side in (wide[middle - 1 :: -1], wide[middle:]))
     return (left - right) / max(left + right, 1)

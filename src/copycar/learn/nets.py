@@ -30,7 +30,7 @@ class Quick(Net):
     """Our default: wide for its depth and small at once, which is what a CPU does fastest."""
 
     size = (40, 80)
-    samples = 280_000
+    samples = 240_000
     fastest_rate = 1e-2
 
     def __init__(self) -> None:

@@ -44,7 +44,7 @@ class Recipe:
     shares: tuple[int, int, int] = (9, 1, 0)  # train, validation, test
     batch: int = 32
     learning_rate: float = 1e-3
-    one_cycle: bool = False  # warm up, then anneal, with weight decay; otherwise plain Adam
+    one_cycle: bool = False  # Muon, warmed up and annealed, with weight decay; otherwise plain Adam
     samples: int | None = None  # None is what the net needs
     epochs: int | None = None  # of every image, mirrored and not; overrides `samples`
 
@@ -54,7 +54,7 @@ RECIPES = {
         augmentation=Augmentation(
             mirror=True,
             sides=True,
-            lightness=(0.35, 1.5),
+            lightness=(0.35, 1.4),
             saturation=(0.2, 1.5),
             tint=0.1,
             shadows=0.5,
@@ -62,14 +62,14 @@ RECIPES = {
             roll_rad=0.04,
             shift=(0.0, 0.06),
             offset=0.7,
-            yaw_rad=0.1,
+            yaw_rad=0.22,
             bend=0.1,
             stretch=0.1,
         ),
         mend=True,
-        hard_turns=0.25,
+        hard_turns=0.15,
         batch=128,
-        learning_rate=4e-3,
+        learning_rate=8e-3,
         one_cycle=True,
     ),
     "course": Recipe(

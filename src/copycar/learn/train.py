@@ -28,6 +28,7 @@ from copycar.recordings.recording import Recording
 Data = StrPath | Recording
 MOST_HELD_OUT = 2000  # frames scored; more would only take longer
 COMMANDED_SHARE = 0.4  # of each batch, however few frames carry a command
+BEND_FRAMES = 10
 TURN_SIZES = [0.05, 0.1, 0.2, 0.35, 0.6]
 
 
@@ -176,7 +177,9 @@ def _draw_weights(examples: Examples, plan: Recipe, policy: Policy) -> NDArray[n
     if policy.discrete:
         weights = labels.rarity(_classes(examples.steer, policy), 1.0)
     else:
-        weights = labels.rarity(np.digitize(np.abs(examples.steer), TURN_SIZES), plan.hard_turns)
+        # By the bend, not the frame: favouring the peak of each tap would teach the net to oversteer.
+        bend = labels.smooth(examples.steer, examples.source, BEND_FRAMES)
+        weights = labels.rarity(np.digitize(np.abs(bend), TURN_SIZES), plan.hard_turns)
     commanded = examples.command > 0
     if commanded.any():
         share = weights[commanded].sum() / weights.sum()

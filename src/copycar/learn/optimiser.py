@@ -1,0 +1,57 @@
+"""Muon for weight matrices and Adam for the rest: Muon gets further in the few steps that we can afford."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+
+MOMENTUM = 0.9
+# Each step of this quintic pushes every singular value towards 1 (Keller Jordan's coefficients).
+NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+NEWTON_SCHULZ_STEPS = 4
+
+
+def _orthogonal(matrix: Tensor) -> Tensor:
+    tall = matrix.shape[0] > matrix.shape[1]
+    x = matrix.T if tall else matrix
+    x = x / (x.norm() + 1e-7)
+    a, b, c = NEWTON_SCHULZ
+    for _ in range(NEWTON_SCHULZ_STEPS):
+        gram = x @ x.T
+        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x.T if tall else x
+
+
+def _as_matrix(tensor: Tensor) -> Tensor:
+    """A view in the order of memory, so that a channels-last filter is not copied."""
+    order = sorted(range(1, tensor.ndim), key=lambda axis: -tensor.stride(axis))
+    return tensor.permute(0, *order).view(len(tensor), -1)
+
+
+class Optimiser:
+    """Without `muon`, plain AdamW."""
+
+    def __init__(self, parameters: Iterable[nn.Parameter], muon: bool, weight_decay: float, bfloat16: bool) -> None:
+        learnt = [parameter for parameter in parameters if parameter.requires_grad]
+        self._matrices = [p for p in learnt if muon and p.ndim > 1 and min(len(p), p[0].numel()) >= 16]
+        rest = [p for p in learnt if not any(p is matrix for matrix in self._matrices)]
+        self._momenta = [torch.zeros_like(matrix) for matrix in self._matrices]
+        self._adam = torch.optim.AdamW(rest, weight_decay=0.0 if muon else weight_decay, fused=True)
+        self._decay, self._kind = weight_decay, torch.bfloat16 if bfloat16 else torch.float32
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        """Applies the gradients, then clears them."""
+        self._adam.param_groups[0]["lr"] = rate
+        self._adam.step()
+        self._adam.zero_grad()
+        for matrix, momentum in zip(self._matrices, self._momenta, strict=True):
+            if matrix.grad is None:
+                continue
+            momentum.lerp_(matrix.grad, 1 - MOMENTUM)
+            update = _orthogonal(_as_matrix(momentum.lerp(matrix.grad, 1 - MOMENTUM)).to(self._kind))
+            # Scaled to the size of Adam's steps, so that one learning rate serves both.
+            _as_matrix(matrix).mul_(1 - rate * self._decay).add_(update, alpha=-rate * 0.2 * max(update.shape) ** 0.5)
+            matrix.grad = None
