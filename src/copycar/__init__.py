@@ -3,6 +3,10 @@
 from importlib import import_module
 from typing import Any
 
+from copycar.gym_registry import register_env
+
+register_env()
+
 # Imported on first use, so that a car needs no torch and `--help` is instant.
 _HOMES = {
     "core": "Action Camera Command CopycarError Driver End Observation Spec Step Vehicle",
