@@ -68,9 +68,10 @@ def _details(run: Run, with_film: bool, headed: bool) -> Html:
     parts: list[Html | None] = [tag("h3", run.name) if headed else None, *map(page.note, run.notes)]
     film = page.film(run.video, "What the driver saw") if run.video and with_film else None
     steering = _steering(run) if len(run.trace) else None
-    parts += (
-        [page.row(film, _map(run)), page.row(steering, _straying(run))] if film else [page.row(_map(run), steering)]
-    )
+    if film:
+        parts += [page.row(film, _map(run)), page.row(steering, _straying(run))]
+    elif steering:
+        parts.append(page.row(_map(run), tag("div", steering, _straying(run))))
     failures = []
     for number, failure in enumerate(run.failures, 1):
         captions = (f"{before:g} s before" if before else "Then" for before in PICTURES_BEFORE_S)

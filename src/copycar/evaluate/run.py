@@ -17,6 +17,7 @@ from copycar.core import Driver, End, Frame, Step, Truth, Vehicle
 from copycar.loop import drive
 
 PICTURES_BEFORE_S = (2.0, 1.0, 0.0)  # of each failure
+STALLED_S, LEAST_PROGRESS_M = 30.0, 0.1
 MOST_PICTURED = 8  # failures in one run
 TRACE = np.dtype([(name, np.float32) for name in ("seconds", "metres", "x", "y", "offset", "steer", "speed")])
 
@@ -104,6 +105,7 @@ class _Watch:
         self.kerb_touches = 0
         self.truth: Truth | None = None
         self.end: End | None = None
+        self.furthest: tuple[float, float] | None = None  # how far, and since when
 
     def follow(self, steps: Generator[Step, None, None], seconds: float) -> Iterator[Step]:
         start = None
@@ -111,8 +113,20 @@ class _Watch:
             start = step.observation.time if start is None else start
             self._see(step, step.observation.time - start)
             yield step
-            if step.observation.time - start >= seconds:
+            if step.observation.time - start >= seconds or self._has_stalled(step):
                 return
+
+    def _has_stalled(self, step: Step) -> bool:
+        """Or a driver who stands still would keep us waiting for ever, and earn full autonomy."""
+        if step.truth is None:
+            return False
+        now = step.observation.time
+        if self.furthest is None or step.truth.distance_m > self.furthest[0] + LEAST_PROGRESS_M:
+            self.furthest = step.truth.distance_m, now
+        if now - self.furthest[1] < STALLED_S:
+            return False
+        self.failures.append(Failure(len(self.rows) - 1, "stood still", jpegs=self._pictures()))
+        return True
 
     def _see(self, step: Step, seconds: float) -> None:
         truth, before = step.truth, self.truth or Truth()
@@ -168,11 +182,13 @@ def _trouble(step: Step, before: Truth) -> str | None:
             return "failed"
         if truth.junctions - truth.junctions_correct > before.junctions - before.junctions_correct:
             return "missed its turn"
-        if not before.offset_m:
+        if not truth.offset_m:
             return "left the road"
-        return f"strayed to the {'right' if before.offset_m > 0 else 'left'}"
+        if truth.laps is not None and not truth.off_road:
+            return "got stuck or turned round"
+        return f"strayed to the {'right' if truth.offset_m > 0 else 'left'}"
     if step.end is End.TIMEOUT and truth and truth.laps is not None:
-        return "ran out of time"  # or standing still would earn full autonomy
+        return "ran out of time"
     return None
 
 

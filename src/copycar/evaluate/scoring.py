@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import math
 import os
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from copycar.control import Autopilot, DriverLike, as_driver
-from copycar.core import Action, Command, CopycarError, Driver, Observation, Progress, Spec, Vehicle, no_progress
+from copycar.control import DriverLike, as_driver
+from copycar.core import Command, CopycarError, Driver, Progress, Spec, Vehicle, no_progress
+from copycar.evaluate.attempt import attempt
 from copycar.evaluate.farm import can_travel, farm
 from copycar.evaluate.recorded import place_of, score_recording
-from copycar.evaluate.run import Run, measure
+from copycar.evaluate.run import Run
 from copycar.evaluate.scores import Scores
 from copycar.evaluate.suites import SUITES
 from copycar.files import StrPath, atomic
@@ -26,9 +26,6 @@ from copycar.vehicles import VehicleOptions, is_vehicle, open_vehicle
 
 Target = StrPath | Recording | Vehicle
 Speed = float | Callable[[Spec], float | None] | None
-
-LIVE_SECONDS = 120.0  # on a vehicle whose episodes may never end
-BLIND = "width=8,height=4"  # the baseline looks at nothing, so next to nothing is drawn for it
 
 
 def score(
@@ -76,12 +73,12 @@ def score(
                     "This driver cannot be sent to a cluster. Give a model file, or leave the cluster out."
                 )
             workers = 1
-        for at, outcome in farm(partial(_attempt, sent, terms), [trials[i] for i in simulated], cluster, workers):
+        for at, outcome in farm(partial(_try, sent, terms), [trials[i] for i in simulated], cluster, workers):
             keep(simulated[at], *outcome)
             progress("Driving", len(runs) / len(simulated))
     for index, trial in enumerate(trials):
         if not trial.simulated:
-            keep(index, *_attempt(pilot, terms, trial, progress))
+            keep(index, *_try(pilot, terms, trial, progress))
     return Scores.of([runs[index] for index in range(len(trials))])
 
 
@@ -96,8 +93,9 @@ class _Terms:
 @dataclass(frozen=True)
 class _Trial:
     target: str
+    name: str
     subject: str | Recording | Vehicle
-    speed: float | None = None  # the suite's
+    seed: int = 0
 
     @property
     def simulated(self) -> bool:
@@ -129,21 +127,27 @@ def _once_each(targets: Sequence[Target]) -> list[Target]:
 
 def _trials(target: Target) -> list[_Trial]:
     if isinstance(target, Vehicle):
-        return [_Trial(target.spec.name, target)]
+        return [_Trial(target.spec.name, target.spec.name, target)]
     if isinstance(target, str):
         name, _, options = target.removeprefix("suite:").partition(",")
         if name in SUITES or is_vehicle(target):
             _refuse_if_also_data(target)
         if name in SUITES:
-            return [_Trial(target, vehicle, SUITES[name].speed) for vehicle in SUITES[name].with_options(options)]
+            suite = SUITES[name]
+            return [
+                _Trial(target, f"{vehicle} (start {start + 1})" if start else vehicle, vehicle, start)
+                for vehicle in suite.with_options(options)
+                for start in range(suite.starts)
+            ]
         if is_vehicle(target):
-            return [_Trial(target.partition("?")[0], target)]  # a car's link holds its token
+            shown = re.sub(r"(?<=://)(?:[^/]*@)?([^/?#]*).*", r"\1", target)  # a car's link holds its token
+            return [_Trial(shown, shown, target)]
         if not os.path.exists(os.path.expanduser(target)):
             raise CopycarError(
                 f"There is nothing at {target}, and it is neither a suite ({', '.join(SUITES)}) nor a vehicle, "
                 "such as sim:lake."
             )
-    return [_Trial(str(place_of(recording)), recording) for recording in read_all(target)]
+    return [_Trial(str(place_of(each)), str(place_of(each)), each) for each in read_all(target)]
 
 
 def _refuse_if_also_data(name: str) -> None:
@@ -156,53 +160,21 @@ def _refuse_if_also_data(name: str) -> None:
         raise CopycarError(f"{name} is also a folder of recordings here. Write ./{name} for the folder, or {other}.")
 
 
-def _attempt(
+def _try(
     driver: Driver | _ModelFile, terms: _Terms, trial: _Trial, progress: Progress = no_progress
 ) -> tuple[Run, bytes | None]:
     pilot = _open_model(driver) if isinstance(driver, _ModelFile) else driver
-    with TemporaryDirectory() as folder:
-        video = Path(folder, "drive.mp4") if terms.filmed else None
-        if isinstance(trial.subject, Recording):
-            run = score_recording(pilot, trial.subject, video, progress)
-        elif isinstance(trial.subject, Vehicle):  # its owner enters and leaves it
-            run = _drive(pilot, terms, trial, trial.subject, video)
+    with ExitStack() as stack:
+        video = Path(stack.enter_context(TemporaryDirectory()), "drive.mp4") if terms.filmed else None
+        subject = trial.subject
+        if isinstance(subject, str):  # a caller's own vehicle is the caller's to enter and leave
+            subject = stack.enter_context(open_vehicle(subject + ",rescue" * trial.simulated, terms.options))
+        if isinstance(subject, Recording):
+            run = score_recording(pilot, subject, video, progress)
         else:
-            with open_vehicle(trial.subject, terms.options) as vehicle:
-                run = _drive(pilot, terms, trial, vehicle, video)
+            speed = terms.speed(subject.spec) if callable(terms.speed) else terms.speed
+            run = attempt(trial.name, subject, pilot, trial.seed, speed, terms.seconds, video)
         return run, run.video.read_bytes() if run.video else None
-
-
-def _drive(pilot: Driver, terms: _Terms, trial: _Trial, vehicle: Vehicle, video: Path | None) -> Run:
-    name = (trial.subject if isinstance(trial.subject, str) else vehicle.spec.name).partition("?")[0]
-    if vehicle.spec.physical:
-        raise CopycarError(
-            f"{name} is a real car, which cannot tell when it leaves the road. Drive it with `copycar drive`, ready to "
-            "stop it, or score the model on a recording from it."
-        )
-    speed = terms.speed(vehicle.spec) if callable(terms.speed) else terms.speed
-    if isinstance(pilot, Autopilot):
-        speed = speed or pilot.speed or trial.speed
-        pilot = _AtSpeed(pilot, speed) if speed != pilot.speed else pilot
-    seconds = terms.seconds or (math.inf if trial.simulated or not vehicle.spec.real_time else LIVE_SECONDS)
-    run = measure(name, vehicle, pilot, seconds=seconds, video=video)
-    return run
-
-
-class _AtSpeed(Driver):
-    """Lends a pilot a speed for one run, and leaves the caller's object as it was."""
-
-    def __init__(self, pilot: Autopilot, speed: float | None) -> None:
-        self.pilot, self.speed = pilot, speed
-
-    def reset(self, spec: Spec) -> None:
-        own, self.pilot.speed = self.pilot.speed, self.speed
-        try:
-            self.pilot.reset(spec)
-        finally:
-            self.pilot.speed = own
-
-    def act(self, observation: Observation) -> Action:
-        return self.pilot.act(observation)
 
 
 def _keep_film(film: bytes, folder: Path, name: str) -> Path:
