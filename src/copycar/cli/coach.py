@@ -9,7 +9,7 @@ from typing import Annotated
 
 from tyro.conf import Positional, arg
 
-from copycar.cli.driving import DrivingArgs, attended, parse_route
+from copycar.cli.driving import DrivingArgs, attended, open_to_watch, parse_route
 from copycar.cli.terminal import err, out, parse, progress
 from copycar.core import CopycarError
 
@@ -41,8 +41,9 @@ def main(argv: list[str]) -> None:
     args = parse(Args, "coach", argv)
     from copycar.cockpit.coach import Coach
     from copycar.cockpit.units import parse_speed
+    from copycar.drivers.scripted import Simulated, scripted_driver
     from copycar.model import Model
-    from copycar.vehicles import VehicleOptions, open_vehicle
+    from copycar.vehicles import VehicleOptions
 
     if args.seed < 0 or (args.rounds is not None and args.rounds < 1):
         raise CopycarError("--rounds must be 1 or more, and --seed 0 or more.")
@@ -51,14 +52,16 @@ def main(argv: list[str]) -> None:
     live = args.is_watched and (args.teacher is None or args.port is not None)
     options = VehicleOptions(args.host, real_time=live, sides=True, route=parse_route(args.route))
     with ExitStack() as stack:
-        vehicle = stack.enter_context(open_vehicle(args.vehicle, options))
+        vehicle = stack.enter_context(open_to_watch(args.vehicle, options, rescue=True))
         model.speed = parse_speed(args.speed, vehicle.spec)
         page = not args.headless and (live or vehicle.spec.real_time)
         teacher = None
         if args.teacher or not (page or vehicle.gamepad):
-            from copycar.drivers.scripted import scripted_driver
-
-            teacher = scripted_driver(args.teacher or "expert", vehicle, args.seed)
+            if not (args.teacher or isinstance(vehicle, Simulated)):
+                raise CopycarError(
+                    "With no page, nobody can correct the model. Leave out --headless, and give a --port."
+                )
+            teacher = scripted_driver(args.teacher or "expert", vehicle, args.seed, model.speed)
             err.print(f"The scripted {args.teacher or 'expert'} is the teacher.")
         report = stack.enter_context(progress())
         coach = stack.enter_context(Coach(vehicle, model, args.output, args.data, teacher, args.seed, report))
@@ -66,7 +69,7 @@ def main(argv: list[str]) -> None:
             coach.run(args.rounds or (SCRIPTED_ROUNDS if teacher else None))
     for number, driven in enumerate(coach.rounds, 1):
         if driven.seconds:
-            out.print(f"Round {number}: {driven.takeovers} take-overs in {driven.seconds:.0f} s")
+            out.print(f"Round {number}: {driven.seconds:.0f} s driven, take-overs: {driven.takeovers}")
     if len(coach.rounds) > 1:
         out.print(f"Wrote {args.output}, which has learnt from the corrections in {coach.corrections}.")
     elif coach.cockpit.finished and args.output.exists():

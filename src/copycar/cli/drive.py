@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tyro.conf import Positional
 
-from copycar.cli.driving import DrivingArgs, attended, check_laps, parse_route
+from copycar.cli.driving import DrivingArgs, attended, check_laps, open_to_watch, parse_route
 from copycar.cli.terminal import err, parse
 from copycar.core import End, Step
 
@@ -34,14 +34,14 @@ def main(argv: list[str]) -> None:
     from copycar.cockpit import Cockpit
     from copycar.cockpit.units import parse_speed
     from copycar.model import Model
-    from copycar.vehicles import VehicleOptions, open_vehicle
+    from copycar.vehicles import VehicleOptions
 
     check_laps(args.laps)
     model = Model(args.model)
     options = VehicleOptions(args.host, real_time=args.is_watched, route=parse_route(args.route))
     last = None
     with ExitStack() as stack:
-        vehicle = stack.enter_context(open_vehicle(args.vehicle, options))
+        vehicle = stack.enter_context(open_to_watch(args.vehicle, options))
         model.check_camera(vehicle.spec.camera.width, vehicle.spec.camera.height)
         model.speed = parse_speed(args.speed, vehicle.spec)
         recorder = None
@@ -53,8 +53,9 @@ def main(argv: list[str]) -> None:
         unwatched = not (args.is_watched or vehicle.spec.real_time)
         with attended(cockpit, args, page=not (args.headless or unwatched)):
             err.print(f"Ready to drive {vehicle.spec.name}. Ctrl-C ends the drive.")
-            for last in cockpit.run(args.laps or (1 if unwatched else None)):
-                if unwatched and (last.end in (End.FAILED, End.TIMEOUT) or (last.end and not args.laps)):
+            for step in cockpit.drive() if unwatched and not args.laps else cockpit.run(args.laps):
+                last = step
+                if unwatched and step.end in (End.FAILED, End.TIMEOUT):
                     break
     if last:
         err.print(_outcome(last))
@@ -64,6 +65,5 @@ def main(argv: list[str]) -> None:
 
 def _outcome(last: Step) -> str:
     distance = f" after {last.truth.distance_m:,.0f} m" if last.truth and last.truth.distance_m else ""
-    return {End.FAILED: "Left the road", End.TIMEOUT: "Ran out of time"}.get(
-        last.end or End.FINISHED, "Ended"
-    ) + f"{distance}."
+    endings = {End.FINISHED: "Finished", End.FAILED: "Left the road", End.TIMEOUT: "Ran out of time", None: "Ended"}
+    return f"{endings[last.end]}{distance}."

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from copycar.cli.terminal import err
-from copycar.core import Command, CopycarError
+from copycar.core import Command, CopycarError, Vehicle
+from copycar.vehicles import VehicleOptions, open_vehicle
 
 if TYPE_CHECKING:
     from copycar.cockpit import Cockpit
     from copycar.cockpit.server import Server
+
+LIVE_RATE_HZ = 32
 
 
 @dataclass(kw_only=True)
@@ -38,6 +42,17 @@ class DrivingArgs(PageArgs):
         """Whether anyone could be there to see a simulator at the speed of life."""
         asked_for_page = self.port is not None or self.host != PageArgs.host
         return not self.headless and (asked_for_page or sys.stderr.isatty() or _has_display())
+
+
+def open_to_watch(name: str, options: VehicleOptions, rescue: bool = False) -> Vehicle:
+    """For a person, the built-in simulator gives smooth video, drives lap after lap, and puts a lost car back."""
+    if not name.lower().startswith("sim:") or not (options.real_time or rescue):
+        return open_vehicle(name, options)
+    wishes = {"rescue": "rescue", "laps": "endless"} | ({"rate": f"rate={LIVE_RATE_HZ}"} if options.real_time else {})
+    added = [wish for key, wish in wishes.items() if not re.search(rf",\s*{key}\b", name.lower())]
+    vehicle = open_vehicle(",".join([name, *added]), options)
+    vehicle.spec = replace(vehicle.spec, name=name)
+    return vehicle
 
 
 def parse_route(text: str) -> tuple[Command, ...]:
@@ -82,10 +97,9 @@ def attended(cockpit: Cockpit, args: PageArgs, page: bool) -> Iterator[None]:
         if cockpit.vehicle.spec.physical:
             err.print("The car is disarmed. Type go and press Enter to arm it; Enter alone stops it again.")
             threading.Thread(target=_obey_terminal, args=[cockpit], daemon=True).start()
-        try:
+        stack.callback(cockpit.vehicle.stop)  # before the server takes its time to close
+        with suppress(KeyboardInterrupt):
             yield
-        except KeyboardInterrupt:
-            cockpit.vehicle.stop()
 
 
 def _obey_terminal(cockpit: Cockpit) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from tyro.conf import Positional, arg
 
-from copycar.cli.driving import DrivingArgs, attended, check_laps, parse_route
+from copycar.cli.driving import DrivingArgs, attended, check_laps, open_to_watch, parse_route
 from copycar.cli.terminal import err, parse, progress
 from copycar.core import CopycarError, Vehicle
 
@@ -39,26 +39,32 @@ class Args(DrivingArgs):
 def main(argv: list[str]) -> None:
     args = parse(Args, "record", argv)
     from copycar.recordings import Recorder
-    from copycar.vehicles import VehicleOptions, open_vehicle
+    from copycar.vehicles import VehicleOptions
 
     check_laps(args.laps)
     options = VehicleOptions(args.host, real_time=args.driver is None, sides=True, route=parse_route(args.route))
-    with open_vehicle(args.vehicle, options) as vehicle, Recorder(args.output, vehicle.spec) as recorder:
-        (_by_script if args.driver else _by_hand)(args, vehicle, recorder)
+    with open_to_watch(args.vehicle, options) as vehicle, Recorder(args.output, vehicle.spec) as recorder:
+        if args.driver is None:
+            _by_hand(args, vehicle, recorder)
+        else:
+            _by_script(args.driver, args, vehicle, recorder)
     if recorder.frames:
         err.print(f"Recorded {recorder.frames:,} frames in {args.output}.")
     else:
         err.print("Nothing was driven, so no file was made.")
 
 
-def _by_script(args: Args, vehicle: Vehicle, recorder: Recorder) -> None:
+def _by_script(name: str, args: Args, vehicle: Vehicle, recorder: Recorder) -> None:
+    from copycar.cockpit.units import parse_speed
     from copycar.drivers.scripted import demonstrate
 
-    laps = args.laps or SCRIPTED_LAPS
+    laps, laps_before = args.laps or SCRIPTED_LAPS, 0.0
     with progress() as report, suppress(KeyboardInterrupt):
-        for step in demonstrate(vehicle, args.driver, laps, args.seed):
+        for step in demonstrate(vehicle, name, laps, args.seed, parse_speed(args.speed, vehicle.spec)):
             recorder.append(step)
-            report("recording", ((step.truth and step.truth.laps) or 0) / laps)
+            driven = laps_before + ((step.truth and step.truth.laps) or 0.0)
+            laps_before = driven if step.end else laps_before
+            report("recording", driven / laps)
 
 
 def _by_hand(args: Args, vehicle: Vehicle, recorder: Recorder) -> None:

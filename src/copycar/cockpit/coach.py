@@ -168,7 +168,7 @@ class Coach:
         seconds = now - before if 0 < now - before < 1 else 0.0
         this = self.rounds[-1]
         this.seconds += seconds
-        needed_help = step.label is not None or step.end is End.FAILED
+        needed_help = step.label is not None or step.end is End.FAILED or bool(step.truth and step.truth.intervened)
         this.takeovers += needed_help and self._hands_off_s > SAME_TAKEOVER_S
         self._hands_off_s = 0.0 if needed_help else self._hands_off_s + seconds
         self.chart.add(len(self.rounds), round(this.per_minute, 1))

@@ -18,6 +18,7 @@ from copycar.cockpit.tape import Tape
 from copycar.cockpit.units import usual_unit
 from copycar.control import DriverLike, as_driver
 from copycar.core import Action, Command, Driver, End, Feedback, Observation, Spec, Step, Vehicle
+from copycar.drivers.scripted import Simulated
 
 if TYPE_CHECKING:
     from copycar.cockpit.server import Server
@@ -111,18 +112,22 @@ class Cockpit:
 
     def run(self, laps: float | None = None) -> Generator[Step, None, None]:
         """Episode after episode, until the person finishes or the laps, where the vehicle counts them, are driven."""
-        laps_before = 0.0
+        if laps is not None and isinstance(self.vehicle.inner, Simulated):
+            self.vehicle.inner.laps = laps
+        laps_before = driven = 0.0
         while not self.finished:
-            laps_now = 0.0
             with closing(self.drive()) as steps:
                 for step in steps:
                     yield step
-                    laps_now = (step.truth and step.truth.laps) or 0.0
-                    if laps is not None and laps_before + laps_now >= laps:
+                    counted = step.truth.laps if step.truth else None
+                    driven = laps_before + (step.end is End.FINISHED if counted is None else max(0.0, counted))
+                    if laps is not None and driven >= laps - 1e-9:
                         return
                     if step.end in ENDINGS:
                         self.say(ENDINGS[step.end])
-            laps_before += max(0.0, laps_now)
+                    elif step.truth and step.truth.intervened:
+                        self.say("Off the road. The car is back on its line.")
+            laps_before = driven
 
     def stop(self) -> None:
         """Stops the car at once, and holds it until `release`."""
@@ -164,7 +169,8 @@ class Cockpit:
             "unit": usual_unit(spec),
             "orders": [name for name in self.orders if not (blind and name == "finish")],
             "halt": controls.halt(),
-            "waiting": blind and f"No picture is coming from {spec.name}.",
+            "blind": blind,
+            "finished": self.finished,
             "mode": controls.mode,
             "cruise": controls.cruise,
             "command": int(controls.command or 0),
@@ -189,6 +195,8 @@ class Cockpit:
         }
         if not self.judged:
             orders["cruise"] = lambda: setattr(controls, "cruise", not (controls.cruise or controls.latched))
+            if isinstance(self.vehicle.inner, Simulated):
+                orders["restart"] = lambda: setattr(self, "_restarting", True)
             if self.driver:
                 orders["mode"] = lambda name: setattr(controls, "mode", Mode(name))
         if tape:
@@ -210,9 +218,6 @@ class Cockpit:
         return action
 
     def _show(self, feedback: Feedback) -> None:
-        if self.view is None and feedback.truth and not self.vehicle.spec.physical and not self.judged:
-            # Only a simulator that knows where the car is can put it back at the start.
-            self.orders = {**self.orders, "restart": lambda: setattr(self, "_restarting", True)}
         applied = feedback.applied or Action()
         self.view = View(feedback.observation, time.monotonic(), applied, self._proposed, self._who)
         self.on_frame()

@@ -26,9 +26,9 @@ def parse_speed(text: str | None, spec: Spec) -> float | None:
     speed = float(match[1].replace(",", ".")) * unit if match and unit else 0
     if speed <= 0:
         raise CopycarError(f"--speed {text} is not a speed. Give one above zero, such as 9mph, 4m/s or 30km/h.")
-    if spec.cruise_speed is None:
+    if spec.physical and spec.cruise_speed is None:
         raise CopycarError(
             f"{spec.name} does not measure its speed, so --speed cannot hold one. "
-            "Leave it out; a real car's pace is the cruising throttle in its car.toml."
+            "Leave it out, and set the cruising throttle in its car.toml."
         )
     return speed

@@ -78,9 +78,10 @@ function sendHands() {
 
 function render() {
   const usable = !connection && state.inControl;
-  const waiting = state.waiting && ["Waiting for the camera", state.waiting];
+  const waiting = state.blind && ["Waiting for the camera", `No picture is coming from ${state.title}.`];
+  const finishing = state.finished && ["Finishing", state.chart?.note ?? ""];
   const halt = state.halt !== "unattended" && HALTS[state.halt];
-  const curtain = connection || halt || waiting || HALTS[state.halt];
+  const curtain = connection || finishing || halt || waiting || HALTS[state.halt];
   $("curtain").hidden = !curtain;
   if (curtain) {
     setText("curtain-title", curtain[0]);
