@@ -137,7 +137,7 @@ class ServoCar:
     def __post_init__(self):
         self.registers = bytearray(256)
         self.lose_power()
-        self.speed = self._neutral_s = 0.0
+        self.speed = self.travelled_m = self._neutral_s = 0.0
         self._esc = "unarmed"
 
     def lose_power(self):
@@ -172,6 +172,7 @@ class ServoCar:
             after = {("forward", "reverse"): "brake", ("brake", "neutral"): "reverse"}
             self._esc = "forward" if way == "forward" else after.get((self._esc, way), self._esc)
         self.speed = self.forward_sign * pulse / 250 if self._esc == way else 0.0
+        self.travelled_m += self.speed * dt
 
     def i2c(self, request):
         address, count, *written = request

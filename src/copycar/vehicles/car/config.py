@@ -134,6 +134,8 @@ class CarConfig:
     def from_dict(cls, tables: dict[str, Any]) -> CarConfig:
         """Raises ValueError, naming the key, for anything that is not allowed."""
         version = tables.get("format", FORMAT_VERSION)
+        if not isinstance(version, int | float):
+            raise ValueError(f"format = {version!r} must be a number, without quotes.")
         if version != FORMAT_VERSION:
             raise ValueError(f"format = {version!r}, and this copycar reads format {FORMAT_VERSION}. Upgrade copycar.")
         parts = {name: _section(name, table) for name, table in tables.items() if name != "format"}
