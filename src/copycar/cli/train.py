@@ -85,9 +85,9 @@ def main(argv: list[str]) -> None:
 
 def _tell(result: TrainResult) -> None:
     for source in result.sources:
-        top, bottom = source.crop_rows
-        mirrored = "mirrored" if source.mirror else "not mirrored"
-        out.print(f"{source.recording.path}: rows {top} to {bottom}, correction {source.correction:.2f}, {mirrored}")
+        top, bottom = source.view.crop_rows
+        mirrored = "mirrored" if source.view.mirror else "not mirrored"
+        out.print(f"{source.recording.path}: rows {top} to {bottom}, correction {source.view.correction:.2f}, {mirrored}")
         if source.unreadable:
             out.print(
                 f"  Skipped {source.unreadable} frames with a missing or damaged image; `copycar inspect` names them."

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from copycar.learn import kernel, labels
 from copycar.learn.examples import Examples
+from copycar.learn.geometry import View
 from copycar.learn.recipes import Augmentation
 
 CHUNK_PIXELS = 3_300_000  # a thread's piece of work: long enough to hide Python, short enough for the cache
@@ -25,26 +27,34 @@ class Batch:
     command: NDArray[np.int64]
 
 
+class Warp(NamedTuple):
+    """For each sample: the camera moved and turned to the right, and the road bent to the right and widened."""
+
+    offset: Floats
+    yaw: Floats
+    bend: Floats
+    stretch: Floats
+
+
 class Augmenter:
+    """`weights` say how often each frame is drawn."""
+
     def __init__(self, examples: Examples, limits: Augmentation, weights: Floats) -> None:
         self.examples, self.limits = examples, limits
         self._cumulative = np.cumsum(weights) / weights.sum()
         self.rows, self.columns = examples.stored.shape[1] - 2 * examples.pad, examples.stored.shape[2]
-        sources = examples.sources
-        self._to_input = np.stack(
-            [self._input_from_frame(index) @ s.geometry.to_pixel() for index, s in enumerate(sources)]
-        )
+        views = examples.views
+        self._to_input = np.stack([self._input_from_frame(view) @ view.geometry.to_pixel() for view in views])
         self._to_ray = np.linalg.inv(self._to_input)
-        self._cameras = np.array([(0.0, *(s.geometry.sides or (0.0, 0.0))) for s in sources])
-        self._mirror = np.array([s.mirror for s in sources])
-        self._car = np.array(
-            [(s.geometry.turn_radius, s.geometry.lock_rad, s.geometry.ahead, s.look_ahead) for s in sources]
-        )
+        self._cameras = np.array([(0.0, *(view.geometry.sides or (0.0, 0.0))) for view in views])
+        self._mirror = np.array([view.mirror for view in views])
+        self._radius, self._lock, self._ahead, self._look_ahead = np.array(
+            [(v.geometry.turn_radius, v.geometry.lock_rad, v.geometry.ahead, v.look_ahead) for v in views]
+        ).T
 
-    def _input_from_frame(self, index: int) -> Floats:
-        source = self.examples.sources[index]
-        top, bottom = source.crop_rows
-        across, down = self.columns / source.geometry.width, self.rows / (bottom - top)
+    def _input_from_frame(self, view: View) -> Floats:
+        top, bottom = view.crop_rows
+        across, down = self.columns / view.geometry.width, self.rows / (bottom - top)
         return np.array([[across, 0, (across - 1) / 2], [0, down, (0.5 - top) * down - 0.5], [0, 0, 1]])
 
     def batches(self, size: int, count: int, seed: tuple[int, ...], threads: int, ahead: bool) -> Iterator[Batch]:
@@ -69,65 +79,67 @@ class Augmenter:
     def sample(self, count: int, rng: np.random.Generator) -> Batch:
         examples, limits = self.examples, self.limits
         frame = np.searchsorted(self._cumulative, rng.random(count), side="right").clip(max=len(examples.steer) - 1)
-        source = examples.source[frame]
+        view = examples.view[frame]
         camera = rng.integers(0, 3, count)
         camera[examples.slots[frame, camera] < 0] = 0
-        radius, lock, ahead, look_ahead = self._car[source].T
 
         def within(limit: float) -> Floats:
             return rng.uniform(-limit, limit, count)
 
-        def view() -> tuple[Floats, ...]:
-            # Mostly near the line, where the car will spend its time.
-            strength = rng.random(count) ** 0.5
+        def draw_warp() -> Warp:
+            strength = rng.random(count) ** 0.5  # mostly near the line, where the car will spend its time
             offset, yaw, bend = (strength * within(x) for x in (limits.offset, limits.yaw_rad, limits.bend))
-            return offset, yaw, bend / radius, 1 + within(limits.stretch)
+            return Warp(offset, yaw, bend / self._radius[view], 1 + within(limits.stretch))
 
-        offset, yaw, bend, stretch = view()
-        shift_x, shift_y = within(limits.shift[0]), within(limits.shift[1])
-        starts, strides = self._warp(source, offset, yaw, bend, stretch)
+        warp, shift_x, shift_y = draw_warp(), within(limits.shift[0]), within(limits.shift[1])
+        starts, strides = self._rows_under(warp, view)
         margins = np.zeros((count, self.rows))
         if limits.offset or limits.yaw_rad:
             # A warp drags in pixels from beyond the frame, and a net would read its label off those streaks. So
             # both ends of a row get the same streak, which is sometimes that of a warp that never happened.
-            decoy = self._overhang(*self._warp(source, *view())) * (rng.random((count, 1)) < 0.5)
+            decoy = self._overhang(*self._rows_under(draw_warp(), view)) * (rng.random((count, 1)) < 0.5)
             margins = np.maximum(self._overhang(starts, strides), decoy)
-        jolt = self._jolt(source, within(limits.roll_rad), shift_x, shift_y)
+        jolt = self._jolt(view, within(limits.roll_rad), shift_x, shift_y)
         starts, strides = starts @ jolt, (strides[:, None] @ jolt)[:, 0]
+        steer = self.label(frame, camera, warp, shift_x).astype(np.float32)
 
-        # Pure pursuit: the arc that rejoins the driver's line one look-ahead on.
-        steer = examples.steer[frame] + limits.shift_steer * shift_x
-        beside = self._cameras[source, camera]
-        if limits.side_steer is not None:
-            steer, beside = steer + limits.side_steer * np.array([0, 1, -1])[camera], np.zeros(count)
-        astray = stretch * beside + offset + (look_ahead - ahead) * yaw
-        reach = np.clip(1 - ahead / look_ahead, 0.3, 1)  # the bend starts at the camera, and the arc at the axle
-        turn = np.tan(steer.clip(-1, 1) * lock) / np.tan(lock) * stretch
-        turn += radius * (bend * reach - 2 * astray / look_ahead**2)
-        steer = np.arctan(turn * np.tan(lock)) / lock
-
-        mirrored = self._mirror[source] & (rng.random(count) < 0.5)
+        mirrored = self._mirror[view] & (rng.random(count) < 0.5)
         starts[mirrored] += (self.columns - 1) * strides[mirrored, None]
         strides[mirrored] *= -1
+        steer[mirrored] *= -1
         command = np.where(mirrored, labels.MIRRORED_COMMAND[examples.command[frame]], examples.command[frame])
         images = np.empty((count, self.rows, self.columns, 3), np.uint8)
-        floats = (np.ascontiguousarray(array, np.float32) for array in (starts, strides, margins))
-        kernel.render(examples.stored, examples.slots[frame, camera], *floats, self._light(count, rng), images)
-        return Batch(images, np.where(mirrored, -steer, steer).clip(-1, 1).astype(np.float32), command.astype(np.int64))
+        starts, strides, margins = (np.ascontiguousarray(array, np.float32) for array in (starts, strides, margins))
+        slots, light = examples.slots[frame, camera], self._light(count, rng)
+        kernel.render(examples.stored, slots, starts, strides, margins, light, images)  # type: ignore[arg-type]
+        return Batch(images, steer, command.astype(np.int64))
 
-    def _warp(
-        self, source: NDArray[np.int64], offset: Floats, yaw: Floats, bend: Floats, stretch: Floats
-    ) -> tuple[Floats, Floats]:
-        """Where each row starts and how it advances in the real view, for a camera moved and turned to the right."""
+    def label(self, frame: NDArray[np.intp], camera: NDArray[np.int64], warp: Warp, shift_x: Floats) -> Floats:
+        """Pure pursuit: the steering for the arc that rejoins the driver's line one look-ahead on."""
+        limits, view = self.limits, self.examples.view[frame]
+        radius, lock, ahead, look_ahead = (
+            each[view] for each in (self._radius, self._lock, self._ahead, self._look_ahead)
+        )
+        steer, beside = self.examples.steer[frame] + limits.shift_steer * shift_x, self._cameras[view, camera]
+        if limits.side_steer is not None:
+            steer, beside = steer + limits.side_steer * np.array([0, 1, -1])[camera], 0.0
+        astray = warp.stretch * beside + warp.offset + (look_ahead - ahead) * warp.yaw
+        reach = np.clip(1 - ahead / look_ahead, 0.3, 1)  # the bend starts at the camera, and the arc at the axle
+        turn = np.tan(steer.clip(-1, 1) * lock) / np.tan(lock) * warp.stretch
+        turn += radius * (warp.bend * reach - 2 * astray / look_ahead**2)
+        return np.clip(np.arctan(turn * np.tan(lock)) / lock, -1, 1)
+
+    def _rows_under(self, warp: Warp, view: NDArray[np.int64]) -> tuple[Floats, Floats]:
+        """Where each row of the warped picture starts in the real one, and how it advances."""
+        offset, yaw, bend, stretch = warp
         left_edge = np.stack([np.zeros(self.rows), np.arange(self.rows), np.ones(self.rows)])
-        rays, step = (self._to_ray @ left_edge)[source], self._to_ray[source, :, 0]
+        rays, step = self._to_ray[view] @ left_edge, self._to_ray[view, :, 0]
         down, forward = rays[:, 1].clip(min=0), rays[:, 2]
-        look_ahead = self._car[source, 3, None]
-        distance = np.minimum(forward / np.maximum(down, 1e-6), BEND_REACH * look_ahead)
+        distance = np.minimum(forward / np.maximum(down, 1e-6), BEND_REACH * self._look_ahead[view, None])
         rays[:, 0] += offset[:, None] * down - bend[:, None] * distance * forward / 2
         cos, sin, zero, one = np.cos(yaw), np.sin(yaw), np.zeros_like(yaw), np.ones_like(yaw)
         turn = np.array([[cos / stretch, zero, sin / stretch], [zero, one, zero], [-sin, zero, cos]])
-        to_input = self._to_input[source] @ turn.transpose(2, 0, 1)
+        to_input = self._to_input[view] @ turn.transpose(2, 0, 1)
         return (to_input @ rays).transpose(0, 2, 1), (to_input @ step[:, :, None])[:, :, 0]
 
     def _overhang(self, starts: Floats, strides: Floats) -> Floats:
@@ -137,9 +149,9 @@ class Augmenter:
         enters, leaves = -starts[..., 0] / step_x, (last * starts[..., 2] - starts[..., 0]) / (step_x - last * step_w)
         return np.maximum(enters, last - leaves).clip(0, 0.4 * last)
 
-    def _jolt(self, source: NDArray[np.int64], roll: Floats, shift_x: Floats, shift_y: Floats) -> Floats:
+    def _jolt(self, view: NDArray[np.int64], roll: Floats, shift_x: Floats, shift_y: Floats) -> Floats:
         """Rolls and shifts row vectors of the input about its middle, and moves them onto the padded image."""
-        squash = np.abs(self._to_input[source, 1, 1] / self._to_input[source, 0, 0])
+        squash = np.abs(self._to_input[view, 1, 1] / self._to_input[view, 0, 0])
         jolt = np.tile(np.eye(3), (len(roll), 1, 1))
         jolt[:, 1, 0], jolt[:, 0, 1] = -roll / squash, roll * squash
         jolt[:, 2, 0] = -jolt[:, 1, 0] * (self.rows - 1) / 2 - shift_x * self.columns
@@ -153,7 +165,7 @@ class Augmenter:
         light[:, kernel.SATURATION] = rng.uniform(*limits.saturation, count)
         light[:, kernel.RED : kernel.BLUE + 1] = np.exp(rng.normal(0, limits.tint, (count, 3)))
         angle, through = rng.uniform(0, np.pi, count), rng.random((2, count))
-        light[:, kernel.SHADE] = rng.uniform(0.2, 0.75, count) * (rng.random(count) < limits.shadows)
+        light[:, kernel.SHADE] = rng.uniform(0.2, 0.8, count) * (rng.random(count) < limits.shadows)
         light[:, kernel.SHADOW_X], light[:, kernel.SHADOW_Y] = np.cos(angle), np.sin(angle)
         light[:, kernel.SHADOW_AT] = np.cos(angle) * through[0] + np.sin(angle) * through[1]
         light[:, kernel.SHADOW_HALF] = rng.uniform(0.04, 0.45, count)

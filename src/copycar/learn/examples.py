@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from copycar.core import CopycarError, Frame, Progress
 from copycar.learn import labels
-from copycar.learn.geometry import Geometry, survey
+from copycar.learn.geometry import View, survey
 from copycar.learn.recipes import Recipe
 from copycar.recordings.recording import CENTRE, LEFT, RIGHT, Recording
 
@@ -32,30 +32,22 @@ class Stated:
 
 @dataclass(frozen=True)
 class Source:
-    """One recording's camera, and the part of its frames that is kept."""
+    """A recording, and how its frames are used."""
 
     recording: Recording
-    geometry: Geometry
-    crop_rows: tuple[int, int]
-    look_ahead: float
-    mirror: bool
+    view: View
     unreadable: int = 0  # centre images
-
-    @property
-    def correction(self) -> float:
-        """Steering for a view one camera height off the line."""
-        return 2 * self.geometry.turn_radius / self.look_ahead**2
 
 
 @dataclass(frozen=True)
 class Examples:
     """Columns with one entry a frame. A stored image is the crop at the net's size, with `pad` rows above and below."""
 
-    sources: list[Source]
+    views: list[View]
     stored: NDArray[np.uint8]
     pad: int
     slots: NDArray[np.int64]  # where in `stored` the centre, left and right images are; -1 if missing
-    source: NDArray[np.int64]
+    view: NDArray[np.int64]
     steer: NDArray[np.float32]
     command: NDArray[np.int8]
     part: NDArray[np.int8]
@@ -65,7 +57,7 @@ class Examples:
         return self.stored[self.slots[frames, CENTRE], self.pad : self.stored.shape[1] - self.pad]
 
 
-def _source(recording: Recording, recipe: Recipe, stated: Stated) -> Source:
+def view_of(recording: Recording, recipe: Recipe, stated: Stated) -> View:
     found = survey(recording)
     geometry, height = found.geometry, recording.spec.camera.height
     by_recipe = recipe.crop and (round(recipe.crop[0] * height), round(recipe.crop[1] * height))
@@ -74,7 +66,7 @@ def _source(recording: Recording, recipe: Recipe, stated: Stated) -> Source:
         raise CopycarError(f"Rows {top} to {bottom} are no crop of {recording.path}, whose frames have {height} rows.")
     look_ahead = (2 * geometry.turn_radius / stated.correction) ** 0.5 if stated.correction else geometry.look_ahead
     mirror = recipe.augmentation.mirror and not (recipe.mend and found.keeps_to_one_side)
-    return Source(recording, geometry, (top, bottom), look_ahead, mirror if stated.mirror is None else stated.mirror)
+    return View(geometry, (top, bottom), look_ahead, mirror if stated.mirror is None else stated.mirror)
 
 
 def _lessons(recording: Recording, recipe: Recipe) -> Recording:
@@ -91,24 +83,26 @@ def _lessons(recording: Recording, recipe: Recipe) -> Recording:
     return replace(recording, steer=steer, command=command)[usable]
 
 
-def _store(source: Source, lessons: Recording, camera: int, into: NDArray[np.uint8], pad: int) -> NDArray[np.bool_]:
-    rows, columns = into.shape[1] - 2 * pad, into.shape[2]
-    width, height = source.geometry.width, source.geometry.height
-    top, bottom = source.crop_rows
-    # JPEG decodes faster at a half or a quarter of its size.
-    shrink = next(n for n in (4, 2, 1) if n == 1 or (width >= n * columns and bottom - top >= 0.9 * n * rows))
-    shrink = shrink if width % shrink == height % shrink == 0 else 1
-    # Rows of the bonnet stay out even as padding: it sits differently in each camera and would give the label away.
-    floor = max(bottom, source.geometry.crop_rows[1])
-    row_at = top + (np.arange(-pad, rows + pad) + 0.5) * (bottom - top) / rows
-    row_at = (np.minimum(row_at, floor - 0.5 * shrink) / shrink - 0.5).astype(np.float32)
-    grid = cv2.convertMaps(*np.meshgrid(np.arange(columns, dtype=np.float32), row_at), cv2.CV_16SC2)
+class Shelf:
+    """Keeps one view's frames in an array: cropped, at the net's size, with `pad` more rows above and below."""
 
-    def keep(index: int, frame: Frame) -> None:
-        narrow = cv2.resize(frame, (columns, len(frame)), interpolation=cv2.INTER_AREA)
-        cv2.remap(narrow, *grid, cv2.INTER_LINEAR, into[index], cv2.BORDER_REPLICATE)
+    def __init__(self, view: View, into: NDArray[np.uint8], pad: int) -> None:
+        self._into, rows, self._columns = into, into.shape[1] - 2 * pad, into.shape[2]
+        width, height = view.geometry.width, view.geometry.height
+        top, bottom = view.crop_rows
+        # A frame decodes, or renders, faster at a half or a quarter of its size.
+        enough = (n for n in (4, 2) if width >= n * self._columns and bottom - top >= 0.9 * n * rows)
+        shrink = next((n for n in enough if width % n == height % n == 0), 1)
+        self.frame_size = width // shrink, height // shrink
+        # The bonnet stays out even as padding: it sits differently in each camera and would give the label away.
+        floor = max(bottom, view.geometry.crop_rows[1])
+        row_at = top + (np.arange(-pad, rows + pad) + 0.5) * (bottom - top) / rows
+        row_at = (np.minimum(row_at, floor - 0.5 * shrink) / shrink - 0.5).astype(np.float32)
+        self._grid = cv2.convertMaps(*np.meshgrid(np.arange(self._columns, dtype=np.float32), row_at), cv2.CV_16SC2)
 
-    return lessons.each_frame(keep, camera, (width // shrink, height // shrink))
+    def keep(self, index: int, frame: Frame) -> None:
+        narrow = cv2.resize(frame, (self._columns, len(frame)), interpolation=cv2.INTER_AREA)
+        cv2.remap(narrow, *self._grid, cv2.INTER_LINEAR, self._into[index], cv2.BORDER_REPLICATE)
 
 
 def _still(images: NDArray[np.uint8]) -> NDArray[np.bool_]:
@@ -120,9 +114,9 @@ def _still(images: NDArray[np.uint8]) -> NDArray[np.bool_]:
 
 def prepare(
     recordings: Sequence[Recording], recipe: Recipe, size: tuple[int, int], stated: Stated, progress: Progress
-) -> Examples:
+) -> tuple[Examples, list[Source]]:
     useful = [(whole, lessons) for whole in recordings if len(lessons := _lessons(whole, recipe))]
-    pad = int(np.ceil(size[0] * recipe.augmentation.shift[1])) + 1
+    pad = recipe.augmentation.spare_rows(size[0])
     shape = (size[0] + 2 * pad, size[1], 3)
     cameras = [
         (CENTRE, LEFT, RIGHT) if recipe.augmentation.sides and whole.spec.camera.sides_m else (CENTRE,)
@@ -134,28 +128,30 @@ def prepare(
     sources, columns, filled = [], [], 0
     for (whole, lessons), used in zip(useful, cameras, strict=True):
         progress("reading", filled / len(stored))
-        source = _source(whole, recipe, stated)
+        view, unreadable = view_of(whole, recipe, stated), 0
         part = labels.split_by_time(len(lessons), whole.spec.rate_hz, recipe.shares)
         chosen = _thin(lessons, share)
         lessons, slots = lessons[chosen], np.full((len(chosen), 3), -1)
         for camera in used:
-            readable = _store(source, lessons, camera, stored[filled : filled + len(lessons)], pad)
+            shelf = Shelf(view, stored[filled : filled + len(lessons)], pad)
+            readable = lessons.each_frame(shelf.keep, camera, shelf.frame_size)
             if camera == CENTRE:
-                source = replace(source, unreadable=int((~readable).sum()))
+                unreadable = int((~readable).sum())
                 readable &= ~(_still(stored[filled : filled + len(lessons)]) & recipe.mend)
             slots[readable, camera] = filled + np.flatnonzero(readable)
             filled += len(lessons)
             progress("reading", filled / len(stored))
         entry = slots, np.full(len(lessons), len(sources)), lessons.steer, lessons.command, part[chosen]
         columns.append([column[slots[:, CENTRE] >= 0] for column in entry])
-        sources.append(source)
+        sources.append(Source(whole, view, unreadable))
     progress("reading", 1.0)
     if (count := sum(len(entry[0]) for entry in columns)) < MIN_FRAMES:
         raise CopycarError(
             f"Only {count} frames have a readable image, a driver's own steering and a moving car, and training "
             f"needs {MIN_FRAMES} at the very least. `copycar inspect` says what became of the others."
         )
-    return Examples(sources, stored, pad, *(np.concatenate(column) for column in zip(*columns, strict=True)))
+    joined = (np.concatenate(column) for column in zip(*columns, strict=True))
+    return Examples([source.view for source in sources], stored, pad, *joined), sources
 
 
 def _thin(lessons: Recording, share: float) -> NDArray[np.intp]:

@@ -34,11 +34,13 @@ class WholeFrame(nn.Module):
     def view(self, image: Tensor) -> Tensor:
         """N x H x W x 3 of uint8, to what the net sees."""
         (top, bottom), (rows, columns) = self.crop_rows, self.policy.net.size
-        planes = image[:, top:bottom].permute(0, 3, 1, 2).float()
         pool = max(1, round((bottom - top) / rows)), max(1, self.width // columns)
+        # Picking whole rows and averaging them is many times quicker than a general resize.
+        picked = np.linspace(top, bottom, 2 * rows * pool[0] + 1)[1::2].astype(int)
+        planes = image.index_select(1, torch.from_numpy(picked)).permute(0, 3, 1, 2).float()
         if pool != (1, 1):
             planes = nn.functional.avg_pool2d(planes, pool)
-        if ((bottom - top) // pool[0], self.width // pool[1]) != (rows, columns):
+        if self.width // pool[1] != columns:
             planes = nn.functional.interpolate(planes, (rows, columns), mode="bilinear")
         return planes
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,13 +15,14 @@ from torch import Tensor, nn
 
 from copycar.core import Progress
 from copycar.learn import labels
-from copycar.learn.augment import Batch
+from copycar.learn.augment import Augmenter, Batch
 from copycar.learn.hardware import Hardware
+from copycar.learn.nets import Custom
 from copycar.learn.optimiser import Optimiser
 from copycar.learn.policy import Policy
 from copycar.learn.recipes import Recipe
 
-WARM_UP, WEIGHT_DECAY = 0.1, 0.2
+WARM_UP = 0.1
 CHECKS = 8  # of the held-out error during a run, so that Ctrl-C has a best to keep
 
 
@@ -36,10 +37,8 @@ def nearest_action(steer: Tensor, actions: Tensor) -> Tensor:
     return (steer[:, None] - actions).abs().argmin(1)
 
 
-def _loss(policy: Policy, batch: Batch, hardware: Hardware) -> Tensor:
-    with hardware.autocast():
-        outputs = policy(hardware.planes(batch.images))
-    steer = torch.from_numpy(batch.steer).to(hardware.device)
+def steering_loss(policy: Policy, outputs: Tensor, batch: Batch) -> Tensor:
+    steer = torch.from_numpy(batch.steer).to(outputs.device)
     if policy.discrete:
         wanted = nearest_action(steer, policy.actions)[:, None].expand(-1, outputs.shape[1])
         losses = nn.functional.cross_entropy(outputs.transpose(1, 2), wanted, reduction="none")
@@ -47,7 +46,7 @@ def _loss(policy: Policy, batch: Batch, hardware: Hardware) -> Tensor:
         losses = (outputs[:, :, 0] - steer[:, None]).square()
     if not policy.commands:
         return losses.mean()
-    weights = torch.from_numpy(labels.head_weights(batch.command)).to(hardware.device)
+    weights = torch.from_numpy(labels.head_weights(batch.command)).to(outputs.device)
     return ((losses * weights).sum(1) / weights.sum(1)).mean()
 
 
@@ -67,25 +66,34 @@ def predict(
 
 def fit(
     policy: Policy,
-    batches: Iterable[Batch],
+    augmenter: Augmenter,
+    loss: Callable[[Tensor, Batch], Tensor],
     steps: int,
     recipe: Recipe,
     hardware: Hardware,
+    seed: int,
     held_out_error: Callable[[], float],
     progress: Progress,
 ) -> Fitted:
-    """Leaves the policy with its last weights, since held-out error judges driving poorly; after Ctrl-C, its best."""
+    """Leaves the policy with its last weights, since held-out error judges driving poorly; after Ctrl-C, its best.
+
+    Under torchrun, each process takes its share of every batch.
+    """
     policy.to(hardware.device).train()
-    if not policy.net_name.count(".py:"):
-        policy.to(memory_format=torch.channels_last)
+    if not isinstance(policy.net, Custom):
+        policy.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    shared = nn.parallel.DistributedDataParallel(policy, broadcast_buffers=False) if hardware.ranks > 1 else policy
     peak = min(recipe.learning_rate, policy.net.fastest_rate)
-    optimiser = Optimiser(policy.parameters(), recipe.one_cycle, WEIGHT_DECAY * recipe.one_cycle, hardware.bfloat16)
+    optimiser = Optimiser(policy.parameters(), recipe.one_cycle, recipe.weight_decay, hardware.bfloat16)
+    size, on_gpu = max(2, recipe.batch // hardware.ranks), hardware.device.type != "cpu"
     best_error, best_weights = math.inf, None
     done, began = 0, time.perf_counter()
     try:
-        for batch in batches:
+        for batch in augmenter.batches(size, steps, (seed, hardware.rank), torch.get_num_threads(), ahead=on_gpu):
+            with hardware.autocast():
+                outputs = shared(hardware.planes(batch.images))
+            loss(outputs, batch).backward()
             share = (done + 0.5) / steps
-            _loss(policy, batch, hardware).backward()
             optimiser.step(peak * min(share / WARM_UP, (1 - share) / (1 - WARM_UP)) if recipe.one_cycle else peak)
             done += 1
             if done % max(50, steps // CHECKS) == 0 and (error := held_out_error()) < best_error:
@@ -96,4 +104,4 @@ def fit(
             raise
         if best_weights is not None and not held_out_error() < best_error:
             policy.load_state_dict(best_weights)
-    return Fitted(done * recipe.batch, time.perf_counter() - began, interrupted=done < steps)
+    return Fitted(done * size * hardware.ranks, time.perf_counter() - began, interrupted=done < steps)

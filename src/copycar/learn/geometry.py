@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from copycar import motion
-from copycar.core import CopycarError
+from copycar.core import CopycarError, Spec
 from copycar.learn.labels import smooth
 from copycar.recordings.recording import Recording
 
@@ -49,11 +49,48 @@ class Geometry:
         bottom = self.bonnet_row if self.bonnet_row == self.height else self.bonnet_row - round(0.04 * self.height)
         return max(0, round(self.horizon_row - 0.04 * self.height)), bottom
 
+    @classmethod
+    def of(cls, spec: Spec, speed: float | None = None) -> Geometry:
+        """As far as the spec states it, and otherwise as usual for a small car."""
+        camera, unit = spec.camera, spec.camera.height_m
+        lock, speed = spec.lock_rad or math.radians(25), speed or spec.cruise_speed
+        return cls(
+            camera.width,
+            camera.height,
+            camera.focal_px or USUAL_FOCAL * camera.width,
+            horizon_row=0.25 * camera.height if camera.horizon_row is None else camera.horizon_row,
+            bonnet_row=camera.bonnet_row or camera.height,
+            turn_radius=spec.wheelbase_m / math.tan(lock) / unit if spec.wheelbase_m and unit else 2.0,
+            lock_rad=lock,
+            speed=speed / unit if speed and unit else 4.0,
+            ahead=camera.ahead_m / unit if unit else 1.0,
+            sides=(camera.sides_m[0] / unit, camera.sides_m[1] / unit) if camera.sides_m and unit else None,
+        )
+
     def to_pixel(self) -> NDArray[np.float64]:
         """Takes a level ray (right, down, ahead) to a pixel. The ray through ground point (x, z) is (x, 1, z)."""
         cos, sin = math.cos(self.pitch_rad), math.sin(self.pitch_rad)
         lens = [[self.focal_px, 0, (self.width - 1) / 2], [0, self.focal_px, (self.height - 1) / 2], [0, 0, 1]]
         return np.array(lens) @ np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]])
+
+
+@dataclass(frozen=True)
+class View:
+    """What the net sees of a camera's frames, and how firmly it is taught to correct."""
+
+    geometry: Geometry
+    crop_rows: tuple[int, int]
+    look_ahead: float
+    mirror: bool = True
+
+    @property
+    def correction(self) -> float:
+        """Steering for a view one camera height off the line."""
+        return 2 * self.geometry.turn_radius / self.look_ahead**2
+
+    @classmethod
+    def of(cls, geometry: Geometry, mirror: bool = True) -> View:
+        return cls(geometry, geometry.crop_rows, geometry.look_ahead, mirror)
 
 
 @dataclass(frozen=True)
@@ -85,24 +122,12 @@ def _geometry(
     probe: Recording, frames: NDArray[np.uint8], yaw: NDArray[np.floating], straight: NDArray[np.intp]
 ) -> Geometry:
     spec, camera = probe.spec, probe.spec.camera
-    stated = camera.horizon_row is not None
-    seen_bonnet = camera.height if stated else round(motion.bonnet_top(frames[::8]) * camera.height)
-    focal = camera.focal_px or USUAL_FOCAL * camera.width
-    lock = spec.lock_rad or math.radians(25)
-    unit = camera.height_m
-    speed = float(np.nanmedian(probe.speed)) if np.isfinite(probe.speed).any() else spec.cruise_speed
-    geometry = Geometry(
-        camera.width,
-        camera.height,
-        focal,
-        horizon_row=0.3 * camera.height if camera.horizon_row is None else camera.horizon_row,
-        bonnet_row=camera.bonnet_row or seen_bonnet,
-        turn_radius=spec.wheelbase_m / math.tan(lock) / unit if spec.wheelbase_m and unit else 4.5,
-        lock_rad=lock,
-        speed=speed / unit if speed and unit else 8.0,
-        ahead=camera.ahead_m / unit if unit else 1.0,
-        sides=(camera.sides_m[0] / unit, camera.sides_m[1] / unit) if camera.sides_m and unit else None,
-    )
+    stated, unit = camera.horizon_row is not None, camera.height_m
+    speed = float(np.nanmedian(probe.speed)) if np.isfinite(probe.speed).any() else None
+    geometry = Geometry.of(spec, speed)
+    focal = geometry.focal_px
+    if not stated and camera.bonnet_row is None:
+        geometry = replace(geometry, bonnet_row=round(motion.bonnet_top(frames[::8]) * camera.height))
     # Our own files state their camera. Another format only suggests one: other simulators write Udacity's too.
     if len(straight) < 20 or (stated and unit and spec.wheelbase_m and probe.kind == "copycar"):
         return geometry

@@ -2,29 +2,40 @@
 
 from __future__ import annotations
 
+import atexit
+import os
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, distributed
 
 
 @dataclass(frozen=True)
 class Hardware:
     device: torch.device
     bfloat16: bool
+    rank: int = 0  # among the processes that torchrun started
+    ranks: int = 1
 
     @classmethod
     def best(cls) -> Hardware:
-        if torch.cuda.is_available():
-            torch.backends.cudnn.deterministic = True
-            return cls(torch.device("cuda"), torch.cuda.is_bf16_supported(including_emulation=False))
-        if torch.backends.mps.is_available():
-            return cls(torch.device("mps"), False)
+        ranks, rank = int(os.environ.get("WORLD_SIZE", 1)), int(os.environ.get("RANK", 0))
         # Emulated bfloat16 is several times slower than float32.
-        native = torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu._is_avx512_bf16_supported()
-        return cls(torch.device("cpu"), native)
+        if torch.cuda.is_available():
+            torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
+            torch.backends.cudnn.deterministic = True
+            device, native = "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
+        elif torch.backends.mps.is_available() and ranks == 1:
+            device, native = "mps", False
+        else:
+            device = "cpu"
+            native = torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu._is_avx512_bf16_supported()
+        if ranks > 1 and not distributed.is_initialized():
+            distributed.init_process_group()
+            atexit.register(distributed.destroy_process_group)
+        return cls(torch.device(device), native, rank, ranks)
 
     def __str__(self) -> str:
         return f"{self.device.type}, {'bfloat16' if self.bfloat16 else 'float32'}"

@@ -41,7 +41,9 @@ class Quick(Net):
             *_block(48, 48, 3, 1, 1),
             *_block(48, 64, 3, 2, 1),
         )
-        self.dense = nn.Sequential(nn.Flatten(), nn.Linear(64 * 3 * 5, 128), nn.ReLU(True))
+        self.dense = nn.Sequential(
+            nn.Flatten(), nn.Linear(64 * 3 * 5, 128), nn.ReLU(True), nn.Linear(128, 128), nn.ReLU(True)
+        )
 
     def forward(self, image: Tensor) -> Tensor:
         # Each picture sets its own exposure, so the net cannot tell noon from dusk.

@@ -11,8 +11,6 @@ from torch import Tensor, nn
 from copycar.core import Command
 from copycar.learn.nets import build_net
 
-HEAD_WIDTH = 32
-
 
 class Policy(nn.Module):
     actions: Tensor
@@ -24,12 +22,7 @@ class Policy(nn.Module):
         self.net = build_net(net)
         with torch.no_grad():
             features = self.net.eval()(torch.zeros(2, 3, *self.net.size)).shape[1]
-        outputs = max(1, len(actions))
-        self.heads = nn.ModuleList(
-            [nn.Sequential(nn.Linear(features, HEAD_WIDTH), nn.ReLU(), nn.Linear(HEAD_WIDTH, outputs)) for _ in Command]
-            if commands
-            else [nn.Linear(features, outputs)]
-        )
+        self.heads = nn.Linear(features, (len(Command) if commands else 1) * max(1, len(actions)))
         self.register_buffer("actions", torch.tensor(actions, dtype=torch.float32), persistent=False)
         self.train()
 
@@ -46,7 +39,7 @@ class Policy(nn.Module):
         features = self.net(image)
         # The heads stay in float32: bfloat16 would round the steering to steps that a passenger could feel.
         with torch.autocast(image.device.type, enabled=False):
-            return torch.stack([head(features.float()) for head in self.heads], dim=1)
+            return self.heads(features.float()).unflatten(1, (len(Command) if self.commands else 1, -1))
 
     def chosen(self, image: Tensor, command: Tensor | None) -> Tensor:
         """N x outputs, from the head of each frame's command."""

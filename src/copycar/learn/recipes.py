@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from copycar.core import CopycarError
@@ -31,6 +32,10 @@ class Augmentation:
     side_steer: float | None = None
     shift_steer: float = 0.0  # for a shift of the whole width
 
+    def spare_rows(self, rows: int) -> int:
+        """To keep above and below an input of so many rows, for shifts to draw on."""
+        return math.ceil(rows * self.shift[1]) + 1
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -44,7 +49,8 @@ class Recipe:
     shares: tuple[int, int, int] = (9, 1, 0)  # train, validation, test
     batch: int = 32
     learning_rate: float = 1e-3
-    one_cycle: bool = False  # Muon, warmed up and annealed, with weight decay; otherwise plain Adam
+    weight_decay: float = 0.0
+    one_cycle: bool = False  # Muon, warmed up and annealed; otherwise plain Adam
     samples: int | None = None  # None is what the net needs
     epochs: int | None = None  # of every image, mirrored and not; overrides `samples`
 
@@ -70,6 +76,7 @@ RECIPES = {
         hard_turns=0.15,
         batch=128,
         learning_rate=8e-3,
+        weight_decay=0.2,
         one_cycle=True,
     ),
     "course": Recipe(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from copycar.learn import labels
 from copycar.learn.augment import Augmenter
 from copycar.learn.examples import Examples, Source, Stated, prepare
 from copycar.learn.export import export, load_weights, policy_settings
-from copycar.learn.fit import fit, nearest_action, predict
+from copycar.learn.fit import fit, nearest_action, predict, steering_loss
 from copycar.learn.hardware import Hardware
 from copycar.learn.policy import Policy
 from copycar.learn.recipes import Recipe, recipe_named
@@ -91,7 +92,7 @@ def train(
         load_weights(policy, start)
     else:
         policy.net.load_pretrained(None if weights is None else Path(weights))
-    examples = prepare(recordings, plan, policy.net.size, stated, progress)
+    examples, sources = prepare(recordings, plan, policy.net.size, stated, progress)
     learning = examples.part == labels.TRAIN
     if must_learn and np.ptp(examples.steer) == 0:
         raise CopycarError(f"The steering is {examples.steer[0]:g} in every frame, so there is nothing to learn.")
@@ -108,8 +109,8 @@ def train(
 
     steps = steps or math.ceil(_samples(plan, policy, examples) / plan.batch)
     augmenter = Augmenter(examples, plan.augmentation, _draw_weights(examples, plan, policy) * learning)
-    batches = augmenter.batches(plan.batch, steps, (seed,), torch.get_num_threads(), hardware.device.type != "cpu")
-    fitted = fit(policy, batches, steps, plan, hardware, lambda: error_on(held_out), progress)
+    loss = partial(steering_loss, policy)
+    fitted = fit(policy, augmenter, loss, steps, plan, hardware, seed, lambda: error_on(held_out), progress)
 
     error = error_on(held_out)
     constant_error = float(np.mean((examples.steer[held_out] - examples.steer[learning].mean()) ** 2))
@@ -121,18 +122,23 @@ def train(
             f"The model learnt nothing, so it was not written: on held-out stretches its error is {error:.4f}, and a "
             f"constant's is {constant_error:.4f}. {advice}"
         )
-    main = examples.sources[int(np.bincount(examples.source).argmax())]
+    main = sources[int(np.bincount(examples.view).argmax())]
     made = {
         "recipe": recipe if isinstance(recipe, str) else "custom",
         "seed": seed,
         "from": start and start.path.name,
-        "data": [source.recording.path.name for source in examples.sources],
+        "data": [source.recording.path.name for source in sources],
         "frames": len(examples.steer),
         "samples": fitted.samples,
         "error": error,
         "constant_error": constant_error,
     }
-    export(policy, ModelInfo(main.recording.spec, plan.net, main.crop_rows, made), output, _real_frames(main.recording))
+    export(
+        policy,
+        ModelInfo(main.recording.spec, plan.net, main.view.crop_rows, made),
+        output,
+        main.recording.some_frames(16),
+    )
     judged = tested if len(tested) else held_out
     return TrainResult(
         Path(output),
@@ -142,7 +148,7 @@ def train(
         error_on(tested) if len(tested) else None,
         _confusion(examples.steer[judged], guesses(judged), policy) if policy.discrete else None,
         commands,
-        examples.sources,
+        sources,
         fitted.samples / fitted.seconds,
         str(hardware),
         fitted.interrupted,
@@ -178,7 +184,7 @@ def _draw_weights(examples: Examples, plan: Recipe, policy: Policy) -> NDArray[n
         weights = labels.rarity(_classes(examples.steer, policy), 1.0)
     else:
         # By the bend, not the frame: favouring the peak of each tap would teach the net to oversteer.
-        bend = labels.smooth(examples.steer, examples.source, BEND_FRAMES)
+        bend = labels.smooth(examples.steer, examples.view, BEND_FRAMES)
         weights = labels.rarity(np.digitize(np.abs(bend), TURN_SIZES), plan.hard_turns)
     commanded = examples.command > 0
     if commanded.any():
@@ -199,9 +205,3 @@ def _confusion(wanted: NDArray[np.float32], guessed: NDArray[np.float32], policy
     count = len(policy.actions)
     cells = _classes(wanted, policy) * count + _classes(guessed, policy)
     return np.bincount(cells, minlength=count * count).reshape(count, count).tolist()
-
-
-def _real_frames(recording: Recording, count: int = 16) -> NDArray[np.uint8]:
-    spread = np.random.default_rng(0).permutation(len(recording))
-    frames = (recording.frame(index) for index in spread)
-    return np.stack([frame for frame, _ in zip((f for f in frames if f is not None), range(count), strict=False)])

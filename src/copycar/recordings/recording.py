@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -87,6 +88,11 @@ class Recording:
         size = size or (self.spec.camera.width, self.spec.camera.height)
         frame = decoded(self.jpeg(index, camera), size)
         return None if frame is None else images.resize(frame, size)
+
+    def some_frames(self, count: int) -> NDArray[np.uint8]:
+        """Up to so many readable images from all over the recording, the same ones each time."""
+        frames = (self.frame(index) for index in np.random.default_rng(0).permutation(len(self)))
+        return np.stack(list(islice((frame for frame in frames if frame is not None), count)))
 
     def each_frame(
         self,
