@@ -22,7 +22,7 @@ from copycar.files import StrPath, atomic, check_output
 from copycar.model import Model
 from copycar.recordings import Recorder, read_all
 
-STEPS = 500  # of training, a round
+FEWEST_STEPS, MOST_STEPS = 60, 500  # of training, a round; between them, one for each labelled frame
 ROUND_S = 60.0  # of driving, after which a person's corrections are learnt without being asked
 FEWEST_LABELS = 30
 SAME_TAKEOVER_S = 1.5  # taps of a key closer than this are one correction
@@ -69,7 +69,9 @@ class Coach:
         self.corrections = self.output.with_name(f"{self.output.stem}-corrections")
         self.rounds = [Round()]
         self.chart = Chart("Interventions", "round", "take-overs a minute")
-        self._data = [str(recording.path) for recording in read_all(data)] if data else []
+        earlier = read_all(data) if data else []
+        self._data = [str(recording.path) for recording in earlier]
+        self._labels = sum(int(recording.labelled.sum()) for recording in earlier)
         self._teacher = teacher and Corrector(teacher)
         self._seed, self._progress = seed, progress
         self._training: Future[Model] | None = None
@@ -178,6 +180,7 @@ class Coach:
         self._training = self._background.submit(self._retrain)
 
     def _retrain(self) -> Model:
+        self._labels += self._tape.labels
         latest = self._tape.swap(self._next_file())
         latest.close()
         self._data.append(str(latest.path))
@@ -187,9 +190,10 @@ class Coach:
             self.chart.note = f"Learning from the corrections: {what}, {share:.0%}"
             self._progress(f"{name}: {what}", share)
 
+        steps = min(MOST_STEPS, max(FEWEST_STEPS, self._labels))
         start, output = str(self.model.path), str(self.output)
         self._worker.run(
-            "training", report, data=self._data, output=output, start_from=start, steps=STEPS, seed=self._seed
+            "training", report, data=self._data, output=output, start_from=start, steps=steps, seed=self._seed
         )
         return Model(self.output, self.model.speed)
 
