@@ -20,6 +20,7 @@ from copycar.doctor.explain_what_if import (
     WhatIf,
     compare,
     is_hopeless,
+    steering_change,
 )
 from copycar.evaluate.recorded import obstacle_to_score
 from copycar.evaluate.run import measure
@@ -84,12 +85,12 @@ def what_ifs_on_recording(model: Model, recording: Recording, progress: Progress
         vehicle, obstacle = None, "the model fails too often as it is"
     changes = _changes(model, recording, [frame for frame, _ in views])
     for change in changes:
-        moved = float(np.sqrt(np.mean((steering(change.apply) - usual_steering) ** 2)) / usual_steering.std())
+        moved = steering_change(usual_steering, steering(change.apply))
         without = replayed(change.apply)
         reliance = Reliance.STRONG if moved > LARGE_CHANGE else Reliance.SOME if moved > SMALL_CHANGE else Reliance.NONE
         evidence = f"{change.done}, its steering moves by {moved:.0%} of its usual spread"
         if usual and without:
-            driving, clause = compare(usual, without)
+            driving, clause = compare(usual, without, moved)
             evidence += f", and {clause}"
             reliance = Reliance.SOME if driving is Reliance.NONE and moved > SMALL_CHANGE else driving
         verb = (OF_A_HINDRANCE if change.is_hindrance else OF_A_CUE)[reliance]

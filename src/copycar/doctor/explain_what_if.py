@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+import numpy as np
+
 from copycar.core import Command, Frame
 from copycar.evaluate.scores import Scores
-from copycar.evaluate.wording import distance
+from copycar.evaluate.wording import counted, distance
 
 CLIP_S = 30.0
 LEAST_AUTONOMY = 0.4
-LANE_ERROR_GROWTH = 1.5  # more than this is a change in how it drives; less comes and goes with the starting point
+# Under either of these, a difference comes and goes with the starting point.
+LANE_ERROR_GROWTH, LEAST_CHANGE = 1.3, 0.08
 
 
 class Reliance(StrEnum):
@@ -53,10 +57,14 @@ class Trials:
 
     usual: Scores | None  # with nothing taken away
     what_ifs: list[WhatIf]
-    views: list[tuple[Frame, Command]] = field(repr=False)  # spread along the drive; the first is the tests' picture
+    views: list[tuple[Frame, Command]] = field(repr=False)  # spread along the drive
     clip: list[tuple[Frame, Command]] = field(repr=False)  # consecutive frames
     rate_hz: float
     notes: list[str] = field(default_factory=list)
+
+
+def steering_change(usual: np.ndarray, without: np.ndarray) -> float:
+    return float(np.sqrt(np.mean((without - usual) ** 2)) / max(usual.std(), 1e-6))
 
 
 def is_hopeless(usual: Scores) -> bool:
@@ -64,17 +72,24 @@ def is_hopeless(usual: Scores) -> bool:
     return (usual.interventions or 0) > 2 and (usual.autonomy or 0) < LEAST_AUTONOMY
 
 
-def compare(usual: Scores, without: Scores) -> tuple[Reliance, str]:
+def compare(usual: Scores, without: Scores, moved: float) -> tuple[Reliance, str]:
     """How much the driving suffered, and the evidence as a clause."""
     before, after = usual.interventions or 0, without.interventions or 0
     if after >= 2 * before + 2:
         clause = f"it leaves the road within {distance(1000 / (without.per_km or 1))} on average"
         return Reliance.STRONG, clause + (f", against {distance(1000 / usual.per_km)}" if usual.per_km else "")
-    if usual.lane_error_m and without.lane_error_m and without.lane_error_m > LANE_ERROR_GROWTH * usual.lane_error_m:
-        return (
-            Reliance.SOME,
-            f"it wanders {without.lane_error_m:.2f} m from its line, against {usual.lane_error_m:.2f} m",
-        )
-    if after > before:
-        return Reliance.NONE, f"it drives much the same ({after} interventions against {before})"
-    return Reliance.NONE, "it drives about as well"
+    counts = f"{counted(after, 'intervention')} against {before or 'none'}"
+    if moved > LEAST_CHANGE:
+        if after and not before:
+            return Reliance.SOME, f"it left the road once in {distance(1000 * (without.km or 0))}"
+        if (without.lane_error_m or 0) > LANE_ERROR_GROWTH * (usual.lane_error_m or math.inf):
+            kept = "stays on the road but " if not after else ""
+            errors = f"{_short(without.lane_error_m)} from its line, against {_short(usual.lane_error_m)}"
+            return Reliance.SOME, f"it {kept}wanders {errors}"
+    if after < before / 2 - 1:
+        return Reliance.NONE, f"it drives better ({counts})"
+    return Reliance.NONE, f"it drives much the same ({counts})" if after > before else "it drives about as well"
+
+
+def _short(metres: float | None) -> str:
+    return f"{100 * (metres or 0):.{1 if (metres or 0) < 0.05 else 0}f} cm"
