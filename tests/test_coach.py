@@ -4,17 +4,18 @@ import socket
 import subprocess
 import sys
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from cockpit_rig import Toy, until
 from tiny_model import write_tiny_model
 
-from copycar.cli import main
+from copycar.cli import driving, main
+from copycar.cockpit import Cockpit, controls
 from copycar.cockpit import coach as coaching
-from copycar.cockpit import controls
 from copycar.cockpit.controls import Hands
-from copycar.core import CopycarError
+from copycar.core import Action, CopycarError
 from copycar.model import Model
 from copycar.recordings import read
 from copycar.vehicles import open_vehicle
@@ -159,3 +160,11 @@ def test_driving_udacity_with_the_page_needs_nothing_heavy(folder):
                 process.terminate()
     assert process.returncode == 0 and "Open http://127.0.0.1:" in said and "Traceback" not in said
     assert not {line.rpartition("|")[2].strip() for line in said.splitlines()} & {"torch", "numba", "cv2", "scipy"}
+
+
+def test_a_real_car_that_nobody_can_arm_never_moves_and_says_why(monkeypatch):
+    monkeypatch.setattr(driving, "os", SimpleNamespace(read=lambda *_: b"", isatty=lambda _: False))
+    cockpit = Cockpit(car := Toy(physical=True, paced=True), lambda frame: 0.0)
+    with pytest.raises(CopycarError, match="Nobody can arm"), driving.attended(cockpit, driving.PageArgs(), page=False):
+        list(cockpit.run())
+    assert set(car.actions) <= {Action()}

@@ -1,6 +1,9 @@
 """The driving page, in real Chromium."""
 
+import threading
 from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -222,3 +225,21 @@ def test_no_press_of_the_judge_is_lost_or_doubled_and_the_chart_grows(open_page)
             chart.add(episode, metres, "test")
         expect(page.locator("#plot circle")).to_have_count(3)
         expect(page.locator("#chart-title")).to_have_text("<b>Distance</b>")
+
+
+def test_a_browser_is_refused_without_the_token_and_from_another_origin(open_page, tmp_path):
+    connect = """to => new Promise((done) => Object.assign(new WebSocket(to.replace("http", "ws")),
+        {onopen: () => done("open"), onerror: () => done("refused")}))"""
+    server = Cockpit(Toy()).serve(port=0)
+    server.access.token = "secret"
+    with server:
+        bare = server.link.partition("?")[0]
+        expect(open_page(bare).locator("body")).to_contain_text("token is missing")
+        page = open_page(server.link)
+        expect(page.locator("#title")).to_have_text("toy")
+        assert page.evaluate(connect, f"{bare}live") == "open"
+        with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as other:
+            threading.Thread(target=other.serve_forever, daemon=True).start()
+            page.goto(f"http://127.0.0.1:{other.server_port}/")
+            other.shutdown()
+        assert page.evaluate(connect, f"{bare}live?token=secret") == "refused"

@@ -91,19 +91,24 @@ def announce(page: Server) -> None:
 @contextmanager
 def attended(cockpit: Cockpit, args: PageArgs, page: bool) -> Iterator[None]:
     """Serves the page if one is wanted, and listens to the terminal for a real car. Ctrl-C ends the block quietly."""
+    unarmable = threading.Event()
     with ExitStack() as stack:
         if page:
             announce(stack.enter_context(cockpit.serve(args.host, args.port)))
         if cockpit.vehicle.spec.physical:
             err.print("The car is disarmed. Type go and press Enter to arm it; Enter alone stops it again.")
-            threading.Thread(target=_obey_terminal, args=[cockpit], daemon=True).start()
+            alone = not (page or cockpit.vehicle.inner.gamepad)
+            threading.Thread(target=_obey_terminal, args=[cockpit, alone, unarmable], daemon=True).start()
         stack.callback(cockpit.vehicle.stop)  # before the server takes its time to close
         with suppress(KeyboardInterrupt):
             yield
+    if unarmable.is_set():
+        raise CopycarError("Nobody can arm the car. Run this in a terminal, leave out --headless, or add a gamepad.")
 
 
-def _obey_terminal(cockpit: Cockpit) -> None:
+def _obey_terminal(cockpit: Cockpit, alone: bool, unarmable: threading.Event) -> None:
     """A word, since a second Enter left over from typing the command must not start a car."""
+    is_terminal = os.isatty(0)
     with suppress(OSError):
         while typed := os.read(0, 1024):  # a thread waiting on sys.stdin would hold its lock at exit
             if typed.lower().split()[-1:] == [b"go"]:
@@ -112,3 +117,8 @@ def _obey_terminal(cockpit: Cockpit) -> None:
             else:
                 cockpit.stop()
                 err.print("Stopped. Type go to drive on.")
+    if is_terminal:  # whoever was watching from it has gone, even if nohup hides that
+        cockpit.stop()
+    elif alone and cockpit.held:
+        unarmable.set()
+        cockpit.finished = True

@@ -72,7 +72,7 @@ class Coach:
         earlier = read_all(data) if data else []
         self._data = [str(recording.path) for recording in earlier]
         self._labels = sum(int(recording.labelled.sum()) for recording in earlier)
-        self._teacher = teacher and Corrector(teacher)
+        self._teacher = Corrector(teacher) if teacher else None
         self._seed, self._progress = seed, progress
         self._training: Future[Model] | None = None
         self._asked = False

@@ -124,8 +124,8 @@ class Controls:
         with self._lock:
             self._follow_buttons()
             unattended = self._needs_page() and not self.page_is_there
-            drives_itself = self.mode is Mode.AUTO or self.cruise
-            if unattended and self._physical and drives_itself and self._latch is None:
+            moves_unbidden = self.mode is Mode.AUTO or self.cruise or self._vehicle.gamepad
+            if unattended and self._physical and moves_unbidden and self._latch is None:
                 self.latch(Halt.LOST)  # it must not set off again merely because the Wi-Fi came back
             halt = self._latch or (Halt.UNATTENDED if unattended else None)
             was_halted, self._halted = self._halted, halt is not None

@@ -126,7 +126,7 @@ class Cockpit:
                     if step.end in ENDINGS:
                         self.say(ENDINGS[step.end])
                     elif step.truth and step.truth.intervened:
-                        self.say("Off the road. The car is back on its line.")
+                        self.say("Off its route. The car is back on its line.")
             laps_before = driven
 
     def stop(self) -> None:

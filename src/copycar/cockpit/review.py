@@ -76,7 +76,7 @@ class Review:
     def _apply(self, edit: Edit) -> None:
         add_edit(self.recording.path, edit)
         frames = slice(*self._frames(edit.first_row, edit.last_row))
-        if edit.kind == "command":
+        if edit.command is not None:
             self.recording.command[frames] = edit.command
             self._unpredicted[frames] |= bool(self.model and self.model.takes_commands)
         else:
