@@ -84,6 +84,14 @@ def test_saving_a_calibration_keeps_the_owners_notes(tmp_path):
     assert "# the blue one" in file.read_text() and "0.2 # measured" in file.read_text()
 
 
+def test_a_calibration_is_saved_into_inline_and_dotted_tables(tmp_path):
+    file = tmp_path / "car.toml"
+    file.write_text("brickpi = { track_m = 0.1 }\nsteering.trim = 0.1\n")
+    config = replace(read_config(file), steering=SteeringConfig(-0.2, 0.05))
+    write_config(config, file)
+    assert read_config(file) == config
+
+
 def test_init_writes_a_file_that_reads_and_never_overwrites_one(tmp_path, capsys):
     file = str(tmp_path / "car.toml")
     assert main(["car", "init", file, "--kind", "servo"]) == 0

@@ -11,7 +11,9 @@ if sys.platform != "linux":
     pytest.skip("a car runs Linux", allow_module_level=True)
 
 from stand_ins import PATIENCE_S, wait_until
-from stand_ins.faults import COPYCAR, FAULTS, Run, seconds_to_stop
+from stand_ins.faults import COPYCAR, FAULTS, Run, seconds_to_stop, silence_ssh
+
+from copycar import read
 
 
 @pytest.mark.parametrize(("name", "board"), [*((name, "lego") for name in FAULTS), ("SIGKILL of the program", "servo")])
@@ -39,6 +41,15 @@ def test_a_car_stays_disarmed_until_told_go_and_car_stop_ends_the_run(tmp_path):
         assert not run.bench.car.driven
 
 
+def test_a_recording_made_on_the_car_survives_sudden_death(tmp_path):
+    with Run(tmp_path) as run:
+        run.go()
+        time.sleep(3)
+        run.program.kill()
+    recording = read(tmp_path / "run.drive")
+    assert len(recording) > 0 and recording.frame(len(recording) - 1) is not None
+
+
 def test_a_car_that_was_suspended_for_long_does_not_set_off_again(tmp_path):
     with Run(tmp_path) as run:
         run.go()
@@ -48,3 +59,8 @@ def test_a_car_that_was_suspended_for_long_does_not_set_off_again(tmp_path):
         run.program.send_signal(signal.SIGCONT)
         assert run.program.wait(PATIENCE_S) == 1
         assert not run.bench.car.driven
+
+
+def test_an_ssh_connection_that_goes_silent_ends_the_run(tmp_path):
+    _, said = silence_ssh(tmp_path) or pytest.skip("needs a network namespace")
+    assert "SSH connection went silent" in said

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import shutil
 import signal
 import subprocess
 import sys
@@ -21,7 +22,15 @@ from stand_ins.rigs import LEGO, SERVO
 
 COPYCAR = [sys.executable, "-m", "copycar"]
 # The program runs on a terminal of its own, as it does under sshd.
-LOGIN = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
+LOGIN = "import os, sys; os.environ['SSH_TTY'] = os.ttyname(0); os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
+
+
+def child_of(pid):
+    children = {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            children[int(stat.read_text().rpartition(")")[2].split()[1])] = int(stat.parent.name)
+    return children[pid]
 
 
 class Run:
@@ -49,6 +58,7 @@ class Run:
             os.set_blocking(self.terminal, False)
             stack.callback(self.hang_up)
             drive = [sys.executable, "-S", "-c", LOGIN, *COPYCAR, "drive", model, vehicle, "--headless"]
+            drive += ["--record", self.folder / "run.drive"]
             self.program = self._start(stack, drive, stdin=theirs)
             os.close(theirs)
             wait_until(lambda: "Ready" in self.said or self.program.poll() is not None, "the program to start")
@@ -73,12 +83,7 @@ class Run:
 
     @property
     def watchdog(self):
-        owner = (self.server if self.remote else self.program).pid
-        parents = {}
-        for stat in Path("/proc").glob("[0-9]*/stat"):
-            with suppress(OSError):
-                parents[int(stat.read_text().rpartition(")")[2].split()[1])] = int(stat.parent.name)
-        return parents[owner]
+        return child_of((self.server if self.remote else self.program).pid)
 
     def type(self, keys):
         os.write(self.terminal, keys)
@@ -131,3 +136,13 @@ def seconds_to_stop(run, fault):
     fault.cause(run)
     wait_until(lambda: not run.bench.car.driven and time.monotonic() - run.bench.changes[-1][0] > 0.5, "a stop")
     return run.bench.changes[-1][0] - caused
+
+
+def silence_ssh(folder):
+    """Seconds to stop and the program's last words, or None where a private network cannot be had."""
+    private = ["unshare", "--map-root-user", "--net"]
+    if not shutil.which("unshare") or subprocess.run([*private, "true"], capture_output=True).returncode:
+        return None
+    command = [*private, sys.executable, "-m", "stand_ins.silent_ssh", Path(folder).resolve()]
+    seconds, said = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True).split("\n", 1)
+    return float(seconds), said

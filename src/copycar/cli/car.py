@@ -80,7 +80,7 @@ class Calibrate(CarFile):
     """Find the end stops, the directions and the trim, so that straight goes straight."""
 
     trim_only: bool = False
-    """Keep the end stops, directions and throttle, and only drive the short runs that find the trim."""
+    """Keep the end stops and directions, and only do the part on the ground."""
 
     def run(self) -> None:
         from copycar.vehicles.car.calibrate import calibrate_trim, calibrate_wheels

@@ -36,6 +36,8 @@ def calibrate_wheels(config: CarConfig, ask: Ask) -> CarConfig:
 
 def calibrate_trim(config: CarConfig, ask: Ask, tell: Tell) -> CarConfig:
     """Drives short wiggles, adjusting after each, until the camera sees that straight goes straight."""
+    if isinstance(config.board, ServoConfig) and not config.throttle.dead_band:
+        config = _esc(config, ask)  # Donkeycar's settings have none, and the car might not move
     trim, backlash = config.steering.trim or 0.0, config.steering.backlash
     with Car(replace(config, steering=SteeringConfig(trim, backlash))) as car:
         room = f"{(car.spec.cruise_speed or 1.2) * RUN_S + 1:.0f} m"

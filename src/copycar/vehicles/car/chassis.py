@@ -13,6 +13,7 @@ from copycar.files import StrPath
 from copycar.vehicles.car.claim import ask_to_stop, claim
 from copycar.vehicles.car.config import CarConfig, read_config
 from copycar.vehicles.car.motors import Motors, Reading, Result, open_motors, twice
+from copycar.vehicles.car.ssh import watching_ssh
 from copycar.vehicles.car.watchdog import Watchdog
 
 LEASE_S = 0.25  # no motor runs on a picture older than this
@@ -35,11 +36,12 @@ class Chassis:
         with ExitStack() as stack:
             stack.enter_context(claim())
             self.motors = open_motors(self.config.board)
-            self._fault, self._open = None, True
+            self._open = True
             self.halt()  # of whatever an earlier program left running
             self.watchdog = Watchdog(self.config, self.trip)
             stack.callback(self.watchdog.close)
             stack.callback(self._shut)
+            stack.enter_context(watching_ssh(self.trip))
             self.wait(0.15)  # long enough to tell a flat battery from a dip
             try:
                 self.motors.prepare(self.wait)

@@ -185,10 +185,8 @@ def write_config(config: CarConfig, path: StrPath) -> None:
             if value is None:
                 table.pop(setting.name, None)
             elif table.get(setting.name) != value:
-                is_new = setting.name not in table
-                table[setting.name] = value
-                if is_new and isinstance(table, tomlkit.items.Table):
-                    table.item(setting.name).comment(setting.metadata["note"])
+                noted = setting.name not in table and not isinstance(table, tomlkit.items.InlineTable)
+                table[setting.name] = tomlkit.item(value).comment(setting.metadata["note"]) if noted else value
     with atomic(target) as scratch:
         scratch.write_text(tomlkit.dumps(document), "utf-8")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -101,7 +102,7 @@ def _track(seen: list[Observation]) -> tuple[NDArray[np.float64], NDArray[np.flo
     """Corners and their speeds, in picture widths from the picture's middle."""
     import cv2
 
-    def grey(frame: Frame) -> Frame:
+    def grey(frame: Frame) -> NDArray[Any]:
         size = WIDTH, round(WIDTH * frame.shape[0] / frame.shape[1])
         return cv2.resize(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), size, interpolation=cv2.INTER_CUBIC)
 
@@ -116,7 +117,7 @@ def _track(seen: list[Observation]) -> tuple[NDArray[np.float64], NDArray[np.flo
         moved, there, _ = cv2.calcOpticalFlowPyrLK(old, new, corners, corners.copy())
         returned, back, _ = cv2.calcOpticalFlowPyrLK(new, old, moved, moved.copy())
         start, end = corners[:, 0], moved[:, 0]
-        good = (there & back)[:, 0].astype(bool) & (np.hypot(*(returned[:, 0] - start).T) < 0.5)
+        good = np.logical_and(there, back)[:, 0] & (np.hypot(*(returned[:, 0] - start).T) < 0.5)
         middle = (start + end - (np.array(old.shape[::-1]) - 1)) / 2
         found.append(np.hstack([middle, (end - start) / (after.time - before.time)])[good] / WIDTH)
     tracks = np.concatenate(found)

@@ -86,7 +86,6 @@ class Car(Vehicle):
                 "This car has not been calibrated, and one that pulls to a side spoils every recording. "
                 "Run: copycar car calibrate"
             )
-        self.armed = False
         with ExitStack() as stack:
             if self.config.gamepad:
                 gamepad = Gamepad(self.config.gamepad, self.arm, self.disarm, self.chassis.trip)
@@ -94,6 +93,7 @@ class Car(Vehicle):
             self._feed = stack.enter_context(Feed(self.config.camera))
             stack.enter_context(self.chassis)
             self._cleanup = stack.pop_all()
+        self.armed = False  # whatever was pressed while it started
         return self
 
     def arm(self) -> None:

@@ -1,0 +1,169 @@
+"""From `car init` to a garden lap, by the real commands and the real `brickpi3`, in real time: about 20 minutes.
+
+The emulated board's motors move the simulator's Lego car. It pulls left, has play in its steering, wakes up off
+centre and is wired the wrong way round. A script stands in for the owner, at the terminal and on the page.
+Name stages to run only those, on what an earlier run left: calibrate record train drive reinforce.
+"""
+
+import asyncio
+import math
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import aiohttp
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from stand_ins import free_port
+from stand_ins.bench import Bench
+from stand_ins.boards import LegoCar
+from stand_ins.garden import Garden, Owner
+
+from copycar import Command, read
+from copycar.drivers.scripted import Expert
+from copycar.vehicles.car.config import read_config
+
+WORK = Path(__file__).parent / "work" / "car_end_to_end"
+RECORD_S = 300
+REINFORCE_EPISODES = 3
+
+
+def copycar(bench, *words, **streams):
+    command = [sys.executable, "-m", "copycar", *map(str, words)]
+    return subprocess.Popen(command, cwd=WORK, env=bench.environment, text=True, **streams)
+
+
+@contextmanager
+def running(bench, *words, **streams):
+    with copycar(bench, *words, stdin=subprocess.DEVNULL, **streams) as process:
+        try:
+            yield process
+        finally:
+            process.send_signal(signal.SIGINT)
+
+
+def calibrate(bench):
+    assert copycar(bench, "car", "init").wait() == 0
+    assert copycar(bench, "car", "check").wait() == 1, "an uncalibrated car passed the check"
+    owner = Owner(bench)
+    with copycar(bench, "car", "calibrate", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        for line in process.stdout:
+            print("  " + line.rstrip())
+            if asked := re.search(r"\[(.*)\]$|Press Enter", line.rstrip()):
+                print(owner(line, asked[1]), file=process.stdin, flush=True)
+    assert process.returncode == 0
+    print(f"check after calibrating: status {copycar(bench, 'car', 'check').wait()} (target 0)")
+    car, steering = bench.car, read_config(WORK / "car.toml").steering
+    left = steering.trim * 0.95 * car.travel_deg / (car.travel_deg - car.backlash_deg) + car.pull
+    print(f"pull: {car.pull:+.3f} of full steering before, {left:+.3f} after (target within 0.01)")
+
+
+async def at_the_page(process, port, hands):
+    """Holds the controls as `hands(state, order)` says, 30 times a second, until that returns None."""
+    async with aiohttp.ClientSession() as session:
+        while True:
+            assert process.poll() is None, "the command ended early"
+            try:
+                socket = await session.ws_connect(f"http://127.0.0.1:{port}/live")
+                break
+            except aiohttp.ClientConnectionError:
+                await asyncio.sleep(0.2)
+        state = {}
+
+        async def listen():
+            async for message in socket:
+                if message.type is aiohttp.WSMsgType.TEXT:
+                    state.update(message.json())
+
+        listening, orders = asyncio.create_task(listen()), []
+        while (held := hands(state, orders.append)) is not None:
+            assert not listening.done(), "the command ended early"
+            for order in [{"do": "hands", "steer": held[0], "throttle": held[1], "ramped": False}, *orders]:
+                await socket.send_json(order)
+            orders.clear()
+            await asyncio.sleep(1 / 30)
+
+
+class Navigator:
+    """Presses go, and the route's buttons. Puts the car back on the path if it leaves it."""
+
+    def __init__(self, bench):
+        bench.world.put_back()
+        self.bench, self.rescues, self._told = bench, 0, Command.FOLLOW
+
+    def attend(self, state, order):
+        with self.bench.lock:
+            self.bench.look()
+            journey = self.bench.world.journey
+            if journey.lost:
+                self.rescues += 1
+                journey.rescue()
+        if state.get("halt"):
+            order({"do": "go"})
+        if journey.command != self._told:
+            self._told = journey.command
+            order({"do": "command", "with": [self._told.name]})
+        return journey
+
+
+def record(bench):
+    navigator, expert, port = Navigator(bench), Expert(bench.world.sim), free_port()
+    steering = read_config(WORK / "car.toml").steering
+    reach, began = 1 - abs(steering.trim) - steering.backlash / 2, time.monotonic()
+
+    def hands(state, order):
+        navigator.attend(state, order)
+        seconds = time.monotonic() - began
+        wander = 0.03 * (math.sin(seconds / 1.1) + math.sin(seconds / 2.7))  # nobody holds a perfect line
+        steer = min(1.0, max(-1.0, expert.steer(wander, late_s=0.08) / reach))
+        return (steer, 0.75) if seconds < RECORD_S else None
+
+    (WORK / "garden.drive").unlink(missing_ok=True)
+    with running(bench, "record", "car.toml", "-o", "garden.drive", "--port", port) as process:
+        asyncio.run(at_the_page(process, port, hands))
+    print(
+        f"recorded: {len(read(WORK / 'garden.drive'))} frames in {RECORD_S} s; left the path {navigator.rescues} times"
+    )
+
+
+def train(bench):
+    assert copycar(bench, "train", "garden.drive", "-o", "garden.onnx").wait() == 0
+
+
+def drive(bench):
+    navigator, port = Navigator(bench), free_port()
+
+    def hands(state, order):
+        return (None, None) if navigator.attend(state, order).truth().laps < 1 else None
+
+    with running(bench, "drive", "garden.onnx", "car.toml", "--port", port) as process:
+        asyncio.run(at_the_page(process, port, hands))
+    truth = bench.world.journey.truth()
+    print(
+        f"a garden lap by commands: {truth.distance_m:.0f} m, {truth.junctions_correct} of {truth.junctions} junctions "
+        f"as told, put back {navigator.rescues} times (target 0)"
+    )
+
+
+STAGES = {stage.__name__: stage for stage in (calibrate, record, train, drive)}
+
+
+def main():
+    names = sys.argv[1:] or list(STAGES)
+    if "calibrate" in names:
+        shutil.rmtree(WORK, ignore_errors=True)
+        WORK.mkdir(parents=True)
+    lego = LegoCar(("C", -1), ("B", 1), ("A", -1), travel_deg=140, start_deg=-45, backlash_deg=9, pull=-0.08)
+    with Bench(lego, WORK, Garden()) as bench:
+        for name in names:
+            STAGES[name](bench)
+
+
+if __name__ == "__main__":
+    sys.stdout.reconfigure(line_buffering=True)
+    main()
