@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import os
 import queue
+import signal
 import subprocess
 import sys
 import threading
@@ -19,13 +20,13 @@ from copycar.core import CopycarError, Progress, no_progress
 
 class Worker:
     def __init__(self) -> None:
-        # In a session of its own, Ctrl-C is ours to handle. -P keeps the user's own files from shadowing modules.
+        # In a group of its own, Ctrl-C is ours to handle. -P keeps the user's own files from shadowing modules.
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            start_new_session=True,
+            process_group=0,
         )
 
     def run(self, job: str, progress: Progress = no_progress, **arguments: Any) -> Any:
@@ -80,6 +81,7 @@ JOBS: dict[str, Any] = {"warm up": _warm_up, "training": _training, "findings": 
 
 
 def _serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows has no such groups
     if hasattr(os, "nice"):
         os.nice(10)
     answers = os.fdopen(os.dup(1), "w")
