@@ -19,7 +19,8 @@ MOST_REPEATED_SHARE = 0.03  # a loop that runs at the camera's own rate meets a 
 LEAST_RECOVERIES = 5
 LEAST_OCCASIONS, LEAST_COMMAND_FRAMES = 3, 30
 LIGHT_SPELL_S = 30.0  # long enough for the scenery to even out
-OTHER_LIGHT = np.log([1.45, 1.6, 1.3])  # brightness, contrast and warmth
+OTHER_LIGHT = np.log([1.45, 1.6, 1.2])  # brightness, contrast and warmth
+OTHER_EPISODE_LIGHT = np.log([1.2, 1.25, 1.08])
 
 
 def _count(masks: list[Mask]) -> int:
@@ -139,14 +140,14 @@ def check_hard_turns(surveys: list[Survey], steering: list[Series]) -> Iterator[
         )
 
 
-def recoveries(seen: Survey) -> int:
+def recoveries(seen: Survey, pushes_seen: int) -> int:
     """How often the car is brought back to its line, by the three signs that leaves in a recording."""
     recording, steering = seen.recording, np.nan_to_num(seen.steering)
     starts = np.flatnonzero(np.diff(recording.episode, prepend=-1))
     second = max(1, round(seen.rate_hz))
     # The car was pushed off its line, and the label says how to get back.
     pushed = seen.usable & ~seen.standing & (np.abs(recording.steer - recording.applied) > 0.02)
-    count = sum(stop - start >= second / 4 for start, stop in runs(pushed))
+    count = sum(stop - start >= second / 4 for start, stop in runs(pushed)) or pushes_seen
     # A person took over from a model.
     count += int((np.diff(np.isfinite(recording.steer).astype(int)) > 0)[np.diff(recording.episode) == 0].sum())
     # The recorder was off while the car was put in trouble: a short clip that begins with a firm turn.
@@ -156,8 +157,8 @@ def recoveries(seen: Survey) -> int:
     return count
 
 
-def check_recovery(surveys: list[Survey]) -> Iterator[Finding]:
-    if (count := sum(map(recoveries, surveys))) < LEAST_RECOVERIES:
+def check_recovery(surveys: list[Survey], pushes_seen: list[int]) -> Iterator[Finding]:
+    if (count := sum(map(recoveries, surveys, pushes_seen))) < LEAST_RECOVERIES:
         yield Finding(
             "no_recovery",
             Severity.MENDED,
@@ -170,14 +171,16 @@ def check_recovery(surveys: list[Survey]) -> Iterator[Finding]:
 
 
 def check_light(surveys: list[Survey]) -> Iterator[Finding]:
-    spells = []
+    """Scenery changes the picture too. It evens out over a whole episode, so less will do to tell episodes apart."""
+    spells, episodes = [], []
     for seen in surveys:
-        light = seen.light[seen.driving]
-        if len(light):
-            count = max(1, round(len(light) / seen.rate_hz / LIGHT_SPELL_S))
-            spells += [np.median(part, axis=0) for part in np.array_split(light, min(count, len(light)))]
+        light, episode = seen.light[seen.driving], seen.recording.episode[seen.driving]
+        spell = max(1, round(LIGHT_SPELL_S * seen.rate_hz))
+        spells += [np.median(part, axis=0) for part in np.array_split(light, len(light) // spell or 1) if len(part)]
+        parts = np.split(light, np.flatnonzero(np.diff(episode)) + 1)
+        episodes += [np.median(part, axis=0) for part in parts if len(part) >= spell]
     spread = np.ptp(spells, axis=0)
-    if (spread < OTHER_LIGHT).all():
+    if (spread < OTHER_LIGHT).all() and (not episodes or (np.ptp(episodes, axis=0) < OTHER_EPISODE_LIGHT).all()):
         brightness, contrast, warmth = np.expm1(spread)
         yield Finding(
             "one_light",
@@ -191,19 +194,21 @@ def check_light(surveys: list[Survey]) -> Iterator[Finding]:
 
 def check_commands(surveys: list[Survey]) -> Iterator[Finding]:
     given = {
-        command: [seen.usable & (seen.recording.command == command) for seen in surveys]
+        command.name.lower(): [seen.usable & (seen.recording.command == command) for seen in surveys]
         for command in (Command.LEFT, Command.RIGHT, Command.STRAIGHT)
     }
-    commonest = max(map(_count, given.values()))
-    for command, masks in given.items() if commonest else ():
-        occasions, frames = stretches(surveys, masks), _count(masks)
-        if len(occasions) < LEAST_OCCASIONS or frames < max(LEAST_COMMAND_FRAMES, commonest / 10):
-            name = command.name.lower()
-            yield Finding(
-                "rare_command",
-                Severity.WARNING,
-                f"There are too few examples of the command {name!r}",
-                f"Times given: {len(occasions)}, in {frames:,} frames. The commonest command has {commonest:,} frames.",
-                f"If the car will be told {name!r}, record ten such junctions, or label them in `copycar review`.",
-                occasions,
-            )
+    occasions = {name: stretches(surveys, masks) for name, masks in given.items()}
+    frames = {name: _count(masks) for name, masks in given.items()}
+    least_frames = max(LEAST_COMMAND_FRAMES, max(frames.values()) / 10)
+    rare = [name for name in given if len(occasions[name]) < LEAST_OCCASIONS or frames[name] < least_frames]
+    if rare and any(frames.values()):
+        counts = ", ".join(f"{name} {len(occasions[name])} ({frames[name]:,} frames)" for name in given)
+        yield Finding(
+            "rare_command",
+            Severity.WARNING,
+            f"There are too few examples of a command: {', '.join(rare)}",
+            f"Times given: {counts}.",
+            "Record about ten junctions for each command that the car will be given, or label them in "
+            "`copycar review`.",
+            [stretch for name in rare for stretch in occasions[name]],
+        )

@@ -84,15 +84,16 @@ def inspect(
 
 
 def diagnose(surveys: list[Survey]) -> list[Finding]:
-    findings, steering = [], []
-    for seen in surveys:
-        found, pull = check_response(seen)
-        findings += found
-        steering.append(seen.steering - pull)
+    responses = [check_response(seen) for seen in surveys]
+    findings = [finding for response in responses for finding in response.findings]
+    steering = [seen.steering - response.pull for seen, response in zip(surveys, responses, strict=True)]
     for check in (coverage.check_amount, coverage.check_damage, coverage.check_repeats, coverage.check_commands):
         findings += check(surveys)
     findings += coverage.check_standing(surveys)
     if sum(seen.driving.sum() for seen in surveys) >= ENOUGH_TO_JUDGE:
         findings += [*coverage.check_bias(surveys, steering), *coverage.check_hard_turns(surveys, steering)]
-        findings += [*coverage.check_recovery(surveys), *coverage.check_light(surveys)]
+        findings += [
+            *coverage.check_recovery(surveys, [response.pushes for response in responses]),
+            *coverage.check_light(surveys),
+        ]
     return sorted(findings, key=lambda finding: -finding.severity)
