@@ -34,7 +34,7 @@ class Lens:
 
 
 UDACITY_LENS = Lens(UDACITY.camera)
-PI_LENS = Lens(Camera(160, 120, 84.0, math.radians(20), 0.13, ahead_m=0.14), 0.22, 0.7, 3.0, 0.3)
+PI_LENS = Lens(Camera(160, 120, 84.0, math.radians(20), 0.15, ahead_m=0.14), 0.22, 0.6, 3.0, 0.25)
 
 
 def random_lens(rng: np.random.Generator, full_size: bool) -> Lens:
@@ -50,12 +50,12 @@ def random_lens(rng: np.random.Generator, full_size: bool) -> Lens:
     return Lens(camera, *rng.uniform((0, 0.3, 1, 0), (0.3, 1.3, 6, 0.45)))
 
 
-def develop(picture: NDArray[np.uint32], lens: Lens, side_m: float, rng: np.random.Generator) -> Frame:
+def develop(picture: NDArray[np.uint32], lens: Lens, side_m: float, daylight: float, rng: np.random.Generator) -> Frame:
     """The RGB frame that this camera makes of a picture of RGBX words."""
     camera = lens.camera
-    frame = cv2.cvtColor(picture.view(np.uint8).reshape(*picture.shape, 4), cv2.COLOR_RGBA2RGB)
+    frame = cv2.cvtColor(picture[..., None].view(np.uint8), cv2.COLOR_RGBA2RGB)
     if camera.bonnet_row is not None and camera.bonnet_row < camera.height:
-        paint, hidden = _bonnet(camera.width, camera.height - camera.bonnet_row, side_m)
+        paint, hidden = _bonnet(camera.width, camera.height - camera.bonnet_row, side_m, daylight)
         rows = frame[camera.bonnet_row :]
         cv2.add(cv2.multiply(rows, hidden, scale=1 / 255), paint, dst=rows)
     if lens.blur_px > 0.3:
@@ -70,26 +70,26 @@ def develop(picture: NDArray[np.uint32], lens: Lens, side_m: float, rng: np.rand
 
 
 @lru_cache(16)
-def _bonnet(width: int, rows: int, side_m: float) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+def _bonnet(width: int, rows: int, side_m: float, daylight: float) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
     """The paint to add, and how much of the road still shows. It sits differently before a side camera."""
     y, x = np.indices((rows, width)) + 0.5
     across = x / width - 0.5 + 0.3 * side_m
-    below = y / rows - 0.04 - 7.0 * across**2
+    below = y / rows - 0.04 - 0.2 * (1 - np.exp(-((across / 0.16) ** 2))) - 5.6 * across**2
     stops = [0, 0.05, 0.14, 0.38, 0.44, 0.52, 0.6, 0.72, 1]
     colours = [(84, 76, 64), (172, 158, 134), (150, 136, 114), (126, 113, 96), (44, 42, 40), (150, 142, 126)]
     colours += [(40, 42, 44), (112, 122, 122), (138, 148, 146)]
     paint = np.stack([np.interp(below, stops, channel) for channel in np.transpose(colours)], axis=-1)
     cover = np.repeat((below * rows + 0.5).clip(0, 1)[..., None], 3, axis=-1)
-    return (paint * cover * (1 - 0.5 * np.abs(across[..., None]))).astype(np.uint8), (255 * (1 - cover)).astype(
-        np.uint8
-    )
+    return (paint * cover * min(daylight, 1.0) * (1 - 0.5 * np.abs(across[..., None]))).astype(np.uint8), (
+        255 * (1 - cover)
+    ).astype(np.uint8)
 
 
 @lru_cache(16)
 def _falloff(width: int, height: int, vignette: float) -> NDArray[np.uint8]:
     y, x = np.indices((height, width)) + 0.5
     out = ((2 * x - width) ** 2 + (2 * y - height) ** 2) / (width**2 + height**2)
-    return (255 * (1 - vignette * out[..., None] * (0.7, 1, 0.9))).astype(np.uint8)
+    return (255 * (1 - vignette * out[..., None] * (0.8, 1, 0.95))).astype(np.uint8)
 
 
 @lru_cache(4)

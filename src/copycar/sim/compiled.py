@@ -1,8 +1,10 @@
-"""What the compiled kernels share. Numba's cache notices edits to a kernel's own file only, not to this one."""
+"""What the compiled kernels share."""
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -15,13 +17,18 @@ F: Any = np.float32
 I32: Any = np.int32
 U32: Any = np.uint32
 ZERO, HALF, ONE, TWO = F(0), F(0.5), F(1), F(2)
-LANES = 320
+LANES, BLOCK = 320, 16  # the most pixels worked on at once, and the fewest
 
+# Numba notices edits to a kernel's own file only, so what the kernels share becomes part of each one's name.
+_SHARED = zlib.crc32(
+    b"".join(Path(__file__).with_stem(stem).read_bytes() for stem in ("compiled", "layout", "panorama"))
+)
 _OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compiled once, and cached beside the source or, if that is read-only, in the user's cache folder."""
+    function.__qualname__ += f"_{_SHARED:08x}"
     try:
         return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     except RuntimeError:  # neither can be written
@@ -47,6 +54,52 @@ def lanes(typing_context: Any, dtype: Any) -> Any:
         return array._getvalue()
 
     return array_type(dtype), build
+
+
+@intrinsic
+def halves(typing_context: Any, words: Any, index: Any) -> Any:
+    """The low and high half of a 64-bit word. A loop that never holds the whole word gets twice the SIMD lanes."""
+    pair = types.UniTuple(types.uint32, 2)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(words)(context, builder, arguments[0]).data
+        parts = builder.bitcast(data, context.get_data_type(types.uint32).as_pointer())
+        first = builder.add(arguments[1], arguments[1], flags=["nsw", "nuw"])
+        places = first, builder.add(first, first.type(1), flags=["nsw", "nuw"])
+        return context.make_tuple(builder, pair, [builder.load(builder.gep(parts, [at], True)) for at in places])
+
+    return pair(words, types.intp), build
+
+
+@intrinsic
+def joined(typing_context: Any, table: Any, index: Any) -> Any:
+    """Two neighbours in a table, fetched as one word."""
+    word = types.Integer.from_bitwidth(2 * table.dtype.bitwidth, signed=False)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.gep(context.make_array(table)(context, builder, arguments[0]).data, [arguments[1]], True)
+        return builder.load(builder.bitcast(first, context.get_data_type(word).as_pointer()), align=1)
+
+    return word(table, types.uintp), build
+
+
+@intrinsic
+def put(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
+    """A store that keeps its loop scalar. For table look-ups, plain loads beat the gathers that SIMD would use."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        place = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]], True)
+        builder.store_atomic(arguments[2], place, "unordered", array.dtype.bitwidth // 8)
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp, array.dtype), build
+
+
+@inlined
+def blend(word: Any, share: Any) -> Any:
+    """Between the two floats that `halves` gives."""
+    first = U32(word[0]).view(np.float32)
+    return first + (U32(word[1]).view(np.float32) - first) * share
 
 
 @inlined

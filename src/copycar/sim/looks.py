@@ -14,7 +14,7 @@ WHITE, YELLOW, RED = (235, 235, 230), (200, 172, 58), (222, 62, 56)
 
 @dataclass(frozen=True)
 class Strip:
-    """A band that runs along the road. With a `second` colour, a kerb is striped in bends."""
+    """A band that runs along the road. With a `second` colour, a kerb is striped in bends; a wide one is raised."""
 
     colour: Colour
     width: float
@@ -48,10 +48,10 @@ class Barrier:
 
 @dataclass(frozen=True)
 class Look:
-    road: Colour = (112, 111, 104)
+    road: Colour = (108, 108, 100)
     surface: str = "asphalt"  # one of textures.GRAINS
-    road_contrast: float = 0.5
-    road_grain: float = 0.035  # the size of a texel
+    road_contrast: float = 0.55
+    road_grain: float = 0.028  # the size of a texel
     centre_line: Strip | None = None
     edge_line: Strip | None = None
     kerb: Strip | None = None
@@ -60,10 +60,10 @@ class Look:
     ground: str = "grass"
     ground_contrast: float = 0.4
     ground_grain: float = 0.11
-    lush: Colour = (104, 122, 48)
-    dry: Colour = (168, 160, 70)
+    lush: Colour = (108, 116, 50)
+    dry: Colour = (170, 156, 72)
     shore: Colour = (178, 138, 88)
-    rock: Colour = (176, 168, 142)
+    rock: Colour = (160, 154, 132)
     water: Colour | None = None
     hills: float = 0.0
     cliffs: float = 0.0
@@ -77,8 +77,8 @@ class Look:
 
 
 LAKE = Look(
-    edge_line=Strip((178, 154, 66), 0.14, inset=0.35),
-    kerb=Strip((222, 216, 198), 1.1, RED, period=1.2),
+    edge_line=Strip((168, 148, 70), 0.13, inset=0.35),
+    kerb=Strip((226, 218, 200), 1.5, (224, 92, 84), period=0.8),
     verge=Strip((182, 140, 88), 2.0),
     water=(84, 122, 152),
     hills=30,
@@ -86,7 +86,7 @@ LAKE = Look(
     flat=4.5,
     mountains=0.13,
     plantings=(
-        Planting(("pine", "fir", "pine"), 130, (8, 14), (12, 150)),
+        Planting(("pine", "fir", "pine"), 95, (8, 14), (12, 150)),
         Planting(("bush",), 45, (0.7, 1.5), (5, 18)),
         Planting(("boulder",), 700, (1.5, 4), (8, 40)),
     ),
@@ -108,21 +108,23 @@ MOUNTAIN = Look(
     brightness=0.8,
 )
 JUNGLE = Look(
-    road=(158, 156, 158),
-    road_contrast=0.24,
-    road_grain=0.025,
+    road=(156, 154, 152),
+    road_contrast=0.26,
+    road_grain=0.016,
     centre_line=Strip(WHITE, 0.17, period=3.6, share=0.55),
     edge_line=Strip(WHITE, 0.15, inset=0.05),
-    ground_contrast=0.6,
-    lush=(62, 88, 40),
-    dry=(112, 130, 66),
+    ground_contrast=0.5,
+    ground_grain=0.075,
+    lush=(66, 86, 44),
+    dry=(108, 122, 68),
     rock=(84, 86, 68),
     hills=40,
     cliffs=17,
     flat=1.4,
     mountains=0.28,
     plantings=(
-        Planting(("palm", "leaning palm"), 60, (6, 10), (1.5, 14)),
+        Planting(("palm", "leaning palm"), 110, (6, 10), (5, 14)),
+        Planting(("palm", "leaning palm"), 32, (6, 9), (0.9, 4)),
         Planting(("oak", "palm"), 170, (6, 10), (14, 90), (0.8, 0.9, 0.75)),
         Planting(("fern", "bush"), 30, (0.7, 1.6), (1.2, 9)),
     ),
@@ -144,10 +146,10 @@ PAPER = Look(
     room=(205, 196, 178),
 )
 GARDEN = Look(
-    road=(178, 166, 148),
+    road=(158, 150, 134),
     surface="gravel",
-    road_contrast=0.4,
-    road_grain=0.04,
+    road_contrast=0.36,
+    road_grain=0.03,
     kerb=Strip((128, 112, 100), 0.5),
     ground_contrast=0.6,
     ground_grain=0.06,

@@ -6,17 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from copycar.sim.compiled import HALF, I32, ONE, TWO, U32, ZERO, F, byte, clamp, inlined, kernel, log2, mix
-from copycar.sim.ground import SHADOW_TEXELS
-
-# A panel's foot runs from (x, y, z) - (dx, dy, dz) to (x, y, z) + (dx, dy, dz). One that `turns` faces the camera,
-# and only its dx counts. `light` multiplies the sprite's colours.
-PANEL = np.dtype(
-    [(name, np.float32) for name in ("x", "y", "z", "dx", "dy", "dz", "height", "seen_within")]
-    + [("light", np.float32, 3), ("sprite", np.int32), ("turns", np.bool_), ("casts", np.bool_)],
-    align=True,
+from copycar.sim.compiled import (
+    BLOCK,
+    HALF,
+    I32,
+    ONE,
+    TWO,
+    U32,
+    ZERO,
+    F,
+    byte,
+    clamp,
+    inlined,
+    kernel,
+    lanes,
+    log2,
+    mix,
+    put,
 )
-SPRITE_LEVELS = 7
+from copycar.sim.layout import SHADOW_TEXELS, SPRITE_LEVELS
+
 _SHELLS = 512
 _NEAREST = F(0.05)
 
@@ -52,7 +61,7 @@ def _bounds(view: Any, corner: Any, along: Any, up: Any, probes: int) -> Any:
 
 
 @inlined
-def _far_to_near(view: Any, panels: Any, nearness: Any, order: Any) -> Any:
+def _far_to_near(view: Any, panels: Any, nearness: Any, skyline: Any, order: Any) -> Any:
     """Links the panels that may show into one list for each shell of distance, and returns the lists' heads."""
     heads = order[panels.size :]
     for shell in range(_SHELLS):
@@ -78,12 +87,14 @@ def _far_to_near(view: Any, panels: Any, nearness: Any, order: Any) -> Any:
                 I32(clamp(column + spread, ZERO, F(columns - 1))),
             )
             behind = ONE / (distance - radius)
-            if (nearness[first, row] > behind) & (nearness[last, row] > behind):
-                if (
-                    nearness[first, row] != nearness[first, rows - 1]
-                    and nearness[last, row] != nearness[last, rows - 1]
-                ):
-                    continue  # a hill hides its top
+            # Above the skyline the panorama repeats its last value, which hides nothing.
+            if (
+                (F(row) < skyline[first])
+                & (F(row) < skyline[last])
+                & (nearness[first, row] > behind)
+                & (nearness[last, row] > behind)
+            ):
+                continue
         shell = I32(clamp(log2(distance + ONE) * F(_SHELLS / 10), ZERO, F(_SHELLS - 1)))
         order[number], heads[shell] = heads[shell], number
     return heads
@@ -96,14 +107,26 @@ def order_for(panels: Any) -> Any:
 
 @kernel
 def draw(
-    views: Any, palettes: Any, nearness: Any, panels: Any, order: Any, sizes: Any, atlas: Any, picture: Any, depths: Any
+    views: Any,
+    palettes: Any,
+    nearness: Any,
+    skyline: Any,
+    panels: Any,
+    order: Any,
+    sizes: Any,
+    atlas: Any,
+    width: int,
+    picture: Any,
+    depths: Any,
 ) -> None:
-    """`sizes` gives each sprite's start in `atlas`, width and height at each level of detail."""
+    """`sizes` gives each sprite's start in `atlas`, width and height at each level of detail. Texel 0 is clear."""
     view, palette = views[0], palettes[0]
-    height, width = picture.shape
+    height, stride = picture.shape
+    pixels, depth_table = picture.reshape(-1), depths.reshape(-1)
+    index, texel = lanes(np.uint32), lanes(np.uint32)
     pixel, middle_x, middle_y = ONE / view.focal, F(width - 1) * HALF, F(height - 1) * HALF
-    heads = _far_to_near(view, panels, nearness, order)
-    shell, number = _SHELLS, -1
+    heads = _far_to_near(view, panels, nearness, skyline, order)
+    shell, number, barrel = _SHELLS, -1, view.barrel
     while True:
         number = order[number] if number >= 0 else -1
         while number < 0 and shell > 0:
@@ -139,28 +162,31 @@ def draw(
         clear = ONE / (air * air * air * air)
         red, green, blue = panel.light[0] * clear, panel.light[1] * clear, panel.light[2] * clear
         haze = palette.haze[0] * (ONE - clear), palette.haze[1] * (ONE - clear), palette.haze[2] * (ONE - clear)
-        for row in range(U32(high), U32(low)):
+        for row in range(high, low):
             ray_y = (F(row) - middle_y) * pixel
-            for column in range(U32(first), U32(last)):
-                ray_x = (F(column) - middle_x) * pixel
-                ray_z = ONE - view.barrel * (ray_x * ray_x + ray_y * ray_y)
-                scale = ONE / (normal[0] * ray_x + normal[1] * ray_y + normal[2] * ray_z)
-                u = (to_u[0] * ray_x + to_u[1] * ray_y + to_u[2] * ray_z) * scale
-                v = (to_v[0] * ray_x + to_v[1] * ray_y + to_v[2] * ray_z) * scale
-                depth = volume * scale
-                if not (
-                    (abs(u - HALF) < HALF) & (abs(v - HALF) < HALF) & (depth > ZERO) & (depth < depths[row, column])
-                ):
+            for block in range((last - first + BLOCK - 1) // BLOCK):
+                column = first + block * BLOCK
+                at, x0, hits = np.uintp(row * stride + column), F(column) - middle_x, U32(0)
+                for i in range(BLOCK):
+                    ray_x = (x0 + F(I32(i))) * pixel
+                    ray_z = ONE - barrel * (ray_x * ray_x + ray_y * ray_y)
+                    scale = ONE / (normal[0] * ray_x + normal[1] * ray_y + normal[2] * ray_z)
+                    u = (to_u[0] * ray_x + to_u[1] * ray_y + to_u[2] * ray_z) * scale
+                    v = (to_v[0] * ray_x + to_v[1] * ray_y + to_v[2] * ray_z) * scale
+                    inside = (abs(u - HALF) < F(0.4999)) & (abs(v - HALF) < F(0.4999))
+                    shows = inside & (volume * scale > ZERO) & (volume * scale < depth_table[at + np.uintp(i)])
+                    index[i] = U32(start + I32(v * F(tall)) * across + I32(u * F(across))) if shows else U32(0)
+                    hits = U32(hits | index[i])
+                if hits == 0:
                     continue
-                place = start + clamp(I32(v * F(tall)), I32(0), I32(tall - 1)) * across
-                texel = atlas[U32(place + clamp(I32(u * F(across)), I32(0), I32(across - 1)))]
-                if texel < U32(1 << 26):
-                    continue
-                under, opacity = picture[row, column], byte(texel, 3) * fade
-                r = I32(clamp(mix(byte(under, 0), byte(texel, 0) * red + haze[0], opacity), ZERO, F(255)))
-                g = I32(clamp(mix(byte(under, 1), byte(texel, 1) * green + haze[1], opacity), ZERO, F(255)))
-                b = I32(clamp(mix(byte(under, 2), byte(texel, 2) * blue + haze[2], opacity), ZERO, F(255)))
-                picture[row, column] = r | g << 8 | b << 16
+                for i in range(BLOCK):
+                    put(texel, i, atlas[index[i]])
+                for i in range(BLOCK):
+                    under, opacity = pixels[at + np.uintp(i)], byte(texel[i], 3) * fade
+                    r = I32(clamp(mix(byte(under, 0), byte(texel[i], 0) * red + haze[0], opacity), ZERO, F(255)))
+                    g = I32(clamp(mix(byte(under, 1), byte(texel[i], 1) * green + haze[1], opacity), ZERO, F(255)))
+                    b = I32(clamp(mix(byte(under, 2), byte(texel[i], 2) * blue + haze[2], opacity), ZERO, F(255)))
+                    pixels[at + np.uintp(i)] = r | g << 8 | b << 16
 
 
 @kernel

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from copycar.sim.layout import PANEL
 from copycar.sim.line import Floats, smoothed
 from copycar.sim.looks import Barrier, Planting
 from copycar.sim.markings import within
-from copycar.sim.panels import PANEL
 from copycar.sim.sprites import ASPECTS, SPRITES
 from copycar.sim.terrain import Terrain
 from copycar.sim.textures import Field, noise
@@ -23,7 +23,7 @@ def place_scenery(terrain: Terrain, rng: np.random.Generator, planted: bool) -> 
     look = terrain.look
     bridges = [stretch for kind, stretch in terrain.track.features if kind == "bridge"]
     groups = [np.zeros(0, PANEL), *_barriers(terrain, look.barrier, [stretch for _, stretch in terrain.track.features])]
-    parapet = Barrier("stone wall", 1.0, 0.5) if look.room is None else Barrier("fence", 1.2, 0.4)
+    parapet = Barrier("stone wall", 1.0, 0.5) if look.room is None else Barrier("rail", 1.6, 0.4, tint=(1.1, 0.35, 0.3))
     for stretch in bridges:
         on_bridge = within(terrain.track.line.distances, stretch)
         groups += [_along(terrain, parapet, side, on_bridge) for side in (-1, 1)]

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from copycar.sim.panels import SPRITE_LEVELS
+from copycar.sim.layout import SPRITE_LEVELS
 from copycar.sim.textures import blocks, noise, tiling
 
 BARK = (84, 62, 44)
@@ -46,12 +46,12 @@ class Canvas:
 
     def fronds(self, x: float, y: float, reach: float, angles: ArrayLike, droop: float) -> None:
         """Arching stems with a leaflet hanging from each side, for palms and ferns."""
-        t = np.linspace(0, 1, 17)[:, None]
+        t = np.linspace(0, 1, 23)[:, None]
         for angle in np.asarray(angles):
             heading = np.array([math.cos(angle), math.sin(angle)])
             spine = (x, y) + reach * self.rng.uniform(0.8, 1) * (heading * t - (0, droop) * t**2)
-            green = np.array((74, 104, 40)) * self.rng.uniform(0.55, 1.45)
-            across = np.gradient(spine, axis=0)[:, ::-1] * (-1, 1) * 3.4 * np.sin(0.4 + 2.5 * t)
+            green = np.array((62, 82, 38)) * self.rng.uniform(0.5, 1.5)
+            across = np.gradient(spine, axis=0)[:, ::-1] * (-1, 1) * 4.6 * np.sin(0.4 + 2.5 * t)
             for side in (-1, 1):
                 leaflets = self._places(np.stack([spine, spine + side * across - (0, 0.07 * reach)], axis=1))
                 cv2.polylines(
@@ -69,7 +69,7 @@ def _pine(canvas: Canvas) -> None:
     for y in np.linspace(0.38, 0.93, 22):
         x = canvas.rng.uniform(-1, 1) * 0.26 * (1.02 - y)
         canvas.stroke([(0, y - 0.04), (x, y)], BARK, 0.006)
-        canvas.foliage(x, y, 0.05 + 0.06 * (1 - y), 0.05, (78, 94, 46), 50)
+        canvas.foliage(x, y, 0.05 + 0.06 * (1 - y), 0.05, (80, 88, 44), 60)
 
 
 def _fir(canvas: Canvas) -> None:
@@ -87,13 +87,14 @@ def _oak(canvas: Canvas) -> None:
 
 def _palm(canvas: Canvas, lean: float = 0.02) -> None:
     t = np.linspace(0, 1, 8)
-    canvas.stroke(np.column_stack([lean * (t**2 - 0.8), 0.7 * t]), (104, 88, 64), 0.028)
-    canvas.fronds(0.2 * lean, 0.7, 0.46, canvas.rng.permutation(np.linspace(-0.3, 3.45, 13)), 0.48)
+    canvas.stroke(np.column_stack([lean * (t**2 - 0.8), 0.7 * t]), (70, 60, 46), 0.028)
+    canvas.stroke(np.column_stack([lean * (t**2 - 0.8) + 0.007, 0.7 * t]), (116, 102, 78), 0.008)
+    canvas.fronds(0.2 * lean, 0.7, 0.46, canvas.rng.permutation(np.linspace(-0.3, 3.45, 17)), 0.48)
 
 
 def _bush(canvas: Canvas) -> None:
     for x in canvas.rng.permutation(np.linspace(-0.65, 0.65, 9)):
-        canvas.foliage(x, 0.5 - 0.45 * abs(x), 0.3, 0.45, (66, 92, 40), 260)
+        canvas.foliage(x, 0.5 - 0.45 * abs(x), 0.3, 0.45, (60, 80, 36), 260)
 
 
 def _flowers(canvas: Canvas) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from copycar.sim.compiled import kernel
-from copycar.sim.ground import HEIGHT_UNIT
+from copycar.sim.layout import HEIGHT_UNIT
 from copycar.sim.line import Floats
 from copycar.sim.looks import Look
 from copycar.sim.markings import outer_side, within

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from copycar.sim.ground import GRAIN_LEVELS, GRAIN_SIDE
+from copycar.sim.layout import GRAIN_LEVELS, GRAIN_SIDE
 
 Field = NDArray[np.float32]
 GRAINS = ("asphalt", "grass", "cobbles", "smooth", "planks", "tiles", "gravel")
@@ -39,9 +39,9 @@ def ramp(value: NDArray, start: float | NDArray, end: float | NDArray) -> Field:
     return share * share * (3 - 2 * share)
 
 
-def corners_of(field: NDArray, edge: str = "edge") -> NDArray:
+def corners_of(field: NDArray) -> NDArray:
     """Each sample with its right, upper and upper-right neighbours, side by side in one word four times as wide."""
-    padded = np.pad(field, ((0, 1), (0, 1)), edge)  # type: ignore[call-overload]
+    padded = np.pad(field, ((0, 1), (0, 1)), "edge")
     merged = cv2.merge([padded[:-1, :-1], padded[:-1, 1:], padded[1:, :-1], padded[1:, 1:]])
     return merged.view(f"<u{4 * field.itemsize}")[..., 0]
 
@@ -78,16 +78,15 @@ def _grain(kind: str, rng: np.random.Generator) -> Field:
 
 
 @cache
-def grain_table() -> NDArray[np.uint64]:
-    """Each grain's levels of detail, one under another. A word holds four texels, and the same of the next level."""
-    table = np.zeros((len(GRAINS), 2 * GRAIN_SIDE, GRAIN_SIDE, 2), np.uint32)
+def grain_table() -> NDArray[np.uint16]:
+    """Each grain's levels of detail, one after another. A word holds a texel, and the next level's value there."""
+    words = []
     for slot, kind in enumerate(GRAINS):
-        level, row = 128 + 46 * _grain(kind, np.random.default_rng(slot)).astype(np.float32), 0
+        level = 128 + 46 * _grain(kind, np.random.default_rng(slot)).astype(np.float32)
         for _ in range(GRAIN_LEVELS):
             side = len(level)
             coarser = level.reshape(side // 2, 2, side // 2, 2).mean(axis=(1, 3))
-            enlarged = cv2.resize(np.pad(coarser, 1, "wrap"), (side + 4, side + 4))[2:-2, 2:-2]
-            for half, texels in enumerate((level, enlarged)):
-                table[slot, row : row + side, :side, half] = corners_of(texels.clip(0, 255).astype(np.uint8), "wrap")
-            level, row = coarser, row + side
-    return table.view(np.uint64).reshape(-1)
+            enlarged = stretched(np.pad(coarser, 2, "wrap"), (side + 8, side + 8))[4:-4, 4:-4]
+            words.append(np.stack([level, enlarged], axis=-1).clip(0, 255).astype(np.uint8).view(np.uint16).reshape(-1))
+            level = coarser
+    return np.concatenate([*words, words[-1]])  # the last texel needs a neighbour too

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from copycar.sim.ground import SKY_COLUMNS, SKY_LOWEST, SKY_ROWS, SKY_SPAN
+from copycar.sim.layout import SKY_COLUMNS, SKY_LOWEST, SKY_ROWS, SKY_SPAN
 from copycar.sim.looks import Colour, Look
 from copycar.sim.textures import ramp, tiling
 
@@ -35,12 +35,12 @@ class Weather:
 
 
 WEATHERS = {
-    "noon": Weather((0.8, 0.75, 0.64), (0.36, 0.39, 0.48), 0.95, (70, 108, 176), (190, 212, 232), 1000, 0.22),
+    "noon": Weather((0.98, 0.92, 0.76), (0.29, 0.33, 0.41), 0.8, (56, 92, 152), (188, 214, 236), 1100, 0.16),
     "low-sun": Weather(
         (1.4, 1.05, 0.62), (0.36, 0.38, 0.48), 0.3, (78, 112, 172), (236, 208, 172), 700, 0.35, bearing=0.5
     ),
     "overcast": Weather((0.1, 0.1, 0.09), (0.72, 0.74, 0.77), 1.0, (138, 144, 156), (196, 200, 206), 500, 0.85),
-    "dusk": Weather((0.62, 0.3, 0.14), (0.27, 0.27, 0.39), 0.14, (30, 36, 82), (168, 112, 104), 600, 0.4, bearing=2.9),
+    "dusk": Weather((0.7, 0.38, 0.16), (0.29, 0.3, 0.39), 0.14, (28, 44, 88), (190, 132, 104), 600, 0.4, bearing=2.9),
     "fog": Weather((0.04, 0.04, 0.04), (0.74, 0.75, 0.77), 1.0, (188, 192, 197), (192, 196, 200), 38, 0.0),
     "wet": Weather((0.16, 0.16, 0.15), (0.56, 0.59, 0.64), 0.7, (96, 104, 118), (166, 174, 184), 260, 0.95, 1.0),
 }

@@ -12,13 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from copycar.core import CopycarError, Frame
-from copycar.sim import ground, markings, panels
+from copycar.sim import ground, layout, markings, panels, panorama
 from copycar.sim.cameras import Lens, develop
+from copycar.sim.compiled import BLOCK
 from copycar.sim.line import Pose
 from copycar.sim.scenery import light_scenery, place_scenery
 from copycar.sim.sprites import atlas
 from copycar.sim.terrain import Terrain
-from copycar.sim.textures import GRAINS, grain_table
+from copycar.sim.textures import grain_table
 from copycar.sim.track import Track
 from copycar.sim.weather import WEATHERS, Weather, as_seen, paint_sky
 
@@ -54,12 +55,13 @@ class World:
         self._tables = (
             terrain.cell_table(self.weather, sunlight),
             self._cast_shadows(terrain.shape, "shadows" not in without),
-            markings.sections(track, look),
-            markings.profiles(look, terrain.half_width, self.weather.wetness),
+            markings.sections(track, look, self.weather),
+            markings.profiles(look, terrain.half_width, self.weather),
             grain_table(),
             paint_sky(self.weather, look, sky),
         )
-        self._view = np.zeros(1, ground.VIEW)
+        self._daylight = round(self.weather.ambient[1] + self.weather.sun[1] * self.weather.towards_sun[2], 1)
+        self._view = np.zeros(1, layout.VIEW)
         self._scratch = lru_cache(4)(_scratch_for)
 
     def height_at(self, x: float, y: float) -> float:
@@ -79,17 +81,29 @@ class World:
         self._aim(lens, pose, side_m)
         nearness, skyline, picture, depths = self._scratch(camera.width, camera.height)
         view, palette = self._view, self._palette
-        ground.march(view, camera.width, camera.height, self._height_table, nearness, skyline)
-        ground.shade(view, palette, nearness, skyline, *self._tables, picture, depths)
-        panels.draw(view, palette, nearness, self._panels, self._order, *atlas(), picture, depths)
-        return develop(picture, lens, side_m, rng or self._rng)
+        panorama.march(view, camera.width, camera.height, self._height_table, nearness, skyline)
+        ground.shade(
+            view,
+            palette,
+            nearness,
+            skyline,
+            *self._tables,
+            camera.width,
+            camera.bonnet_row or camera.height,
+            picture,
+            depths,
+        )
+        panels.draw(
+            view, palette, nearness, skyline, self._panels, self._order, *atlas(), camera.width, picture, depths
+        )
+        return develop(picture[:, : camera.width], lens, side_m, self._daylight, rng or self._rng)
 
     def _aim(self, lens: Lens, pose: Pose, side_m: float) -> None:
         camera, cell_m, wheelbase = lens.camera, self.track.cell_m, self.track.chassis.wheelbase_m
         if camera.focal_px is None or camera.pitch_rad is None or camera.height_m is None:
             raise CopycarError("A camera needs a focal length, a pitch and a height to be rendered.")
-        if not math.isfinite(sum(pose)):
-            raise CopycarError(f"{pose} cannot be rendered. Give finite numbers.")
+        if not (sum(map(abs, pose)) + abs(camera.pitch_rad) + abs(camera.height_m) < 1e8 and camera.focal_px > 1):
+            raise CopycarError(f"{pose} cannot be rendered with {camera}. Give finite numbers.")
         cos, sin = math.cos(pose.heading), math.sin(pose.heading)
         rear = self.height_at(pose.x, pose.y)
         grade = (self.height_at(pose.x + wheelbase * cos, pose.y + wheelbase * sin) - rear) / wheelbase
@@ -108,7 +122,7 @@ class World:
 
     def _cast_shadows(self, shape: tuple[int, int], wanted: bool) -> NDArray[np.uint8]:
         """The fine shadow map, with its coarser levels under it."""
-        rows, columns = (side * ground.SHADOW_TEXELS for side in shape)
+        rows, columns = (side * layout.SHADOW_TEXELS for side in shape)
         levels = np.zeros((2 * rows, columns), np.uint8)
         sun_x, sun_y, sun_z = self.weather.towards_sun
         if wanted:
@@ -116,14 +130,14 @@ class World:
                 self._panels, *atlas(), -sun_x / max(sun_z, 0.3), -sun_y / max(sun_z, 0.3), levels[:rows]
             )
             level, start = levels[:rows], rows
-            for _ in range(1, ground.SHADOW_LEVELS):
+            for _ in range(1, layout.SHADOW_LEVELS):
                 level = cv2.resize(level, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
                 levels[start : start + len(level), : level.shape[1]] = level
                 start += len(level)
         return levels
 
     def _mix_palette(self, terrain: Terrain) -> NDArray:
-        look, weather, palette = terrain.look, self.weather, np.zeros(1, ground.PALETTE)
+        look, weather, palette = terrain.look, self.weather, np.zeros(1, layout.PALETTE)
         dashes, stripes = (strip.period if strip and strip.period else 1.0 for strip in (look.centre_line, look.kerb))
         fields = {
             **{name: getattr(look, name) for name in ("lush", "dry", "shore", "rock", "ground_contrast")},
@@ -135,11 +149,11 @@ class World:
             "sun_x": math.cos(weather.bearing),
             "sun_y": math.sin(weather.bearing),
             "half_width": terrain.half_width,
-            "bins_a_cell": ground.PROFILE_BINS / (terrain.half_width + markings.BEYOND_EDGE),
+            "bins_a_cell": layout.PROFILE_BINS / (terrain.half_width + markings.BEYOND_EDGE),
             "ragged_from": terrain.half_width + (look.kerb.width if look.kerb else 0) + 0.3,
             "road_texels": 1 / look.road_grain,
             "ground_texels": 1 / look.ground_grain,
-            "ground_slot": GRAINS.index(look.ground),
+            "ground_start": markings.grain_start(look.ground),
             "dashes_a_cell": 1 / dashes,
             "dash_share": look.centre_line.share if look.centre_line else 0.5,
             "stripes_a_cell": 1 / stripes,
@@ -150,10 +164,10 @@ class World:
 
 
 def _scratch_for(width: int, height: int) -> tuple[NDArray, ...]:
-    columns, rows = max(16, width * 5 // 8), max(16, height * 7 // 8)
+    columns, rows = max(16, width // 2), max(16, height * 3 // 4)
     return (
         np.ones((columns, rows), np.float32),
         np.zeros(columns, np.float32),
-        np.zeros((height, width), np.uint32),
-        np.zeros((height, width), np.float32),
+        np.zeros((height, width + BLOCK), np.uint32),
+        np.zeros((height, width + BLOCK), np.float32),
     )
