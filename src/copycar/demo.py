@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from copycar.core import Progress, no_progress
 from copycar.drivers.scripted import demonstrate
@@ -28,7 +27,7 @@ class Demo:
 
 
 def demo(folder: StrPath = "copycar-demo", progress: Progress = no_progress) -> Demo:
-    """Leaves the recording, the model and the report in `folder`, or in a new one beside it if that holds anything."""
+    """Leaves the recording, model, films and report in `folder`, or in a new one beside it if that holds anything."""
     home = _empty_folder(Path(folder))
     recording, model, report = home / "lake.drive", home / "lake.onnx", home / "report.html"
     with (
@@ -40,16 +39,17 @@ def demo(folder: StrPath = "copycar-demo", progress: Progress = no_progress) -> 
             progress(f"Recording {LAPS} laps", ((step.truth and step.truth.laps) or 0) / LAPS)
 
     train([recording], model, progress=progress)
-    with TemporaryDirectory() as films:
-        scores = score(model, KNOWN_TRACK, UNSEEN_TRACK, videos=films, progress=progress)
-        write_report(scores, report, f"Taught by {LAPS} laps of the lake")
+    scores = score(model, KNOWN_TRACK, UNSEEN_TRACK, videos=home, progress=progress)
+    for run, words in zip(scores.each, ("The track that it learnt on", "A track that it never saw"), strict=True):
+        run.target = f"{words} ({run.name})"
+    write_report(scores, report, f"Taught by {LAPS} laps of the lake")
     return Demo(recording, model, report, scores)
 
 
 def _empty_folder(wanted: Path) -> Path:
-    folder, number = wanted, 1
+    folder, number, named = wanted, 1, wanted if wanted.name not in ("", "..") else wanted / "copycar-demo"
     while folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         number += 1
-        folder = wanted / f"copycar-demo-{number}" if not wanted.name else wanted.with_name(f"{wanted.name}-{number}")
+        folder = named.with_name(f"{named.name}-{number}")
     folder.mkdir(parents=True, exist_ok=True)
     return folder

@@ -21,8 +21,9 @@ from copycar.doctor.explain_what_if import (
     is_hopeless,
     steering_change,
 )
+from copycar.evaluate.attempt import attempt
 from copycar.evaluate.farm import farm
-from copycar.evaluate.run import Run, measure
+from copycar.evaluate.run import Run
 from copycar.evaluate.scores import Scores
 from copycar.loop import drive
 from copycar.model import Model
@@ -117,7 +118,7 @@ class _Outcome:
 
 def _try(model: Model, name: str) -> _Outcome:
     with _open(name) as car:
-        runs = [measure(name, car, model, seconds=RUN_S)]
+        runs = [attempt(name, car, model, seconds=RUN_S)]
         journey, aside = car.journey, ASIDE * car.track.width_m
         places = journey.route.start_m + np.arange(PLACES) * journey.route.lap_m / PLACES
         steering, frames = np.zeros((PLACES, 3)), []
@@ -127,5 +128,5 @@ def _try(model: Model, name: str) -> _Outcome:
             steering[index] = model.predict(np.stack(views))
             frames += [views[1]] if index % (PLACES // PICTURED_PLACES) == 0 else []
     with _open(f"{name},reverse") as car:
-        runs.append(measure(name, car, model, seed=1, seconds=RUN_S))
+        runs.append(attempt(name, car, model, seed=1, seconds=RUN_S))
     return _Outcome(runs, steering, frames)

@@ -13,6 +13,7 @@ from copycar.evaluate.scores import Scores
 from copycar.evaluate.wording import counted, distance
 
 CLIP_S = 30.0
+LOST_SHARE = 0.2  # of the road's width: this far from its line on average, a car is in another lane
 LEAST_AUTONOMY = 0.4
 # Under either of these, a difference comes and goes with the starting point.
 LANE_ERROR_GROWTH, LEAST_CHANGE = 1.3, 0.08
@@ -85,11 +86,13 @@ def compare(usual: Scores, without: Scores, moved: float) -> tuple[Reliance, str
         if (without.lane_error_m or 0) > LANE_ERROR_GROWTH * (usual.lane_error_m or math.inf):
             kept = "stays on the road but " if not after else ""
             errors = f"{_short(without.lane_error_m)} from its line, against {_short(usual.lane_error_m)}"
-            return Reliance.SOME, f"it {kept}wanders {errors}"
+            lost = (without.lane_error_m or 0) > LOST_SHARE * (without.each[0].road_width_m or math.inf)
+            return Reliance.STRONG if lost else Reliance.SOME, f"it {kept}wanders {errors}"
     if after < before / 2 - 1:
         return Reliance.NONE, f"it drives better ({counts})"
     return Reliance.NONE, f"it drives much the same ({counts})" if after > before else "it drives about as well"
 
 
 def _short(metres: float | None) -> str:
-    return f"{100 * (metres or 0):.{1 if (metres or 0) < 0.05 else 0}f} cm"
+    assert metres is not None
+    return f"{metres:.1f} m" if metres >= 1 else f"{100 * metres:.{1 if metres < 0.05 else 0}f} cm"

@@ -39,6 +39,8 @@ def figures(scores: Scores) -> list[Figure]:
     baseline = scores.never_steer
     shown = []
     for name, label, form in FIGURES:
+        if len(scores.each) == 1 and name in ("completed", "km") and scores.interventions is not None:
+            continue  # the verdict says as much
         if value := written(scores, name):
             interval = " to ".join(form.format(end) for end in scores.intervals.get(name, ()))
             if name == "mse":

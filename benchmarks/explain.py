@@ -1,0 +1,72 @@
+"""Whether `explain` tells a model taught with a centre line from one taught without, and heeds the weights.
+
+Six trainings and six explanations: about six minutes on two cores.
+
+python benchmarks/explain.py [SEEDS]
+"""
+
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from copycar import Model, Recorder, VehicleOptions, open_vehicle, train
+from copycar.doctor.attention import attention_map
+from copycar.doctor.explain import explain
+from copycar.doctor.explain_what_if import Reliance
+from copycar.drivers.scripted import demonstrate
+
+WORK = Path(__file__).parent / "work" / "explain"
+TRACK = "sim:jungle"
+
+
+def taught_on(name, seed):
+    recording = WORK / f"{name[4:].replace(',', '-')}-{seed}.drive"
+    with open_vehicle(name, VehicleOptions(sides=True)) as car, Recorder(recording, car.spec) as recorder:
+        for step in demonstrate(car, "expert", 1, seed):
+            recorder.append(step)
+    return train([recording], recording.with_suffix(".onnx"), seed=seed).path
+
+
+def randomised(path, seed):
+    """The same model with each convolution's weights shuffled."""
+    model, rng = onnx.load(path), np.random.default_rng(seed)
+    kernels = {node.input[1] for node in model.graph.node if node.op_type == "Conv"}
+    for tensor in model.graph.initializer:
+        if tensor.name in kernels:
+            weights = numpy_helper.to_array(tensor)
+            tensor.CopyFrom(numpy_helper.from_array(rng.permuted(weights), tensor.name))
+    onnx.save(model, WORK / "randomised.onnx")
+    return Model(WORK / "randomised.onnx")
+
+
+def likeness(first, second, views):
+    """The mean correlation of two models' attention, within the rows that they see."""
+    rows = slice(*first.info.crop_rows)
+    pairs = ([attention_map(model, *view)[rows].ravel() for model in (first, second)] for view in views)
+    return np.mean([np.corrcoef(pair)[0, 1] for pair in pairs])
+
+
+def main(seeds):
+    shutil.rmtree(WORK, ignore_errors=True)
+    told, likenesses = 0, []
+    for seed in range(seeds):
+        relies = []
+        for taught in (TRACK, f"{TRACK},no-centre-line"):
+            found = explain(taught_on(taught, seed), TRACK)  # both on the same track, so only behaviour can tell
+            [line] = (each for each in found.what_ifs if each.cue == "the centre line")
+            print(f"  seed {seed}, taught on {taught}. {line.conclusion}", flush=True)
+            relies.append(line.reliance is not Reliance.NONE)
+            likenesses.append(likeness(found.model, randomised(found.model.path, seed), found.views))
+        told += relies == [True, False]
+    print(f"Told apart: {told} seeds of {seeds} (target: all)")
+    print(
+        f"Attention's correlation with that of shuffled weights: at most {max(likenesses):.2f} (target: well under 1)"
+    )
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 3)
