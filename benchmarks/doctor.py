@@ -1,4 +1,4 @@
-"""Plants each data fault in real and simulated recordings, and counts what `inspect` finds. About four minutes.
+"""Plants each data fault in real and simulated recordings, and counts what `inspect` finds. About three minutes.
 
 A fault counts as found only in a recording that lacked it before. Three faults need another kind of planting: a pull
 is also built into the simulated car, and one light and no recovery are what is left when those laps are not driven.

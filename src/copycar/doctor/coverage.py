@@ -19,8 +19,9 @@ MOST_REPEATED_SHARE = 0.03  # a loop that runs at the camera's own rate meets a 
 LEAST_RECOVERIES = 5
 LEAST_OCCASIONS, LEAST_COMMAND_FRAMES = 3, 30
 LIGHT_SPELL_S = 30.0  # long enough for the scenery to even out
-OTHER_LIGHT = np.log([1.45, 1.6, 1.2])  # brightness, contrast and warmth
-OTHER_EPISODE_LIGHT = np.log([1.2, 1.25, 1.08])
+# Ratios of Survey.light that scenery alone does not reach. Within one episode, shade on the road can reach any.
+OTHER_LIGHT = np.log([1.45, 1.6, 1.2, np.inf, np.inf])
+OTHER_EPISODE_LIGHT = np.log([1.2, 1.25, 1.08, 1.08, 1.15])
 
 
 def _count(masks: list[Mask]) -> int:
@@ -181,7 +182,7 @@ def check_light(surveys: list[Survey]) -> Iterator[Finding]:
         episodes += [np.median(part, axis=0) for part in parts if len(part) >= spell]
     spread = np.ptp(spells, axis=0)
     if (spread < OTHER_LIGHT).all() and (not episodes or (np.ptp(episodes, axis=0) < OTHER_EPISODE_LIGHT).all()):
-        brightness, contrast, warmth = np.expm1(spread)
+        brightness, contrast, warmth = np.expm1(spread[:3])
         yield Finding(
             "one_light",
             Severity.MENDED,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -115,12 +115,14 @@ def pull_of(signals: Signals, found: Fit) -> float:
 
 def pushes_in(signals: Signals, found: Fit, pull: float) -> int:
     """How often the pictures turn against the steering, which is all that a log keeps of injected noise."""
-    steer, bend = aligned(signals, found, 0.25)
+    # Corrections stretch the fitted delay, which would hide them.
+    prompt = replace(found, lag_frames=min(found.lag_frames, int(0.1 * signals.rate_hz)))
+    steer, bend = aligned(signals, prompt, 0.25)
     steer, bend = (steer - pull) / np.nanstd(steer), bend / np.nanstd(bend)
-    against = (steer * bend < 0) & (np.minimum(np.abs(steer), np.abs(bend)) > 0.15)
+    against = (steer * bend < 0) & (np.minimum(np.abs(steer), np.abs(bend)) > 0.2)
     count = sum(stop - start >= signals.rate_hz / 4 for start, stop in runs(against))
     minutes = np.isfinite(bend).sum() / signals.rate_hz / 60
-    return count if count > 2.5 * minutes else 0  # hills and near walls mislead now and then
+    return count if count > 4 * minutes else 0  # hills and near walls mislead now and then
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ class Survey:
     digest: NDArray[np.uint64]  # equal for equal pictures
     change: Series  # grey levels since the frame before; NaN at a break
     turn: Series  # frame widths to the right, until the next frame; NaN at a break
-    light: Series  # frames x 3: brightness, contrast and warmth, each as a logarithm
+    light: Series  # frames x 5, as logarithms: brightness, contrast, warmth, and the first two of the road alone
 
     @property
     def rate_hz(self) -> float:
@@ -87,10 +87,15 @@ def _high(values: NDArray[np.floating], percentile: float = 90) -> float:
     return float(np.percentile(known, percentile)) if len(known) else 0.0
 
 
+def _brightness_and_contrast(grey: NDArray[np.int16]) -> tuple[Series, Series]:
+    brightness = grey.mean(axis=1) + 5
+    return brightness, (grey.std(axis=1) + 2) / brightness
+
+
 def survey(recording: Recording, progress: Progress = no_progress) -> Survey:
     count = len(recording)
     readable, digest = np.zeros(count, bool), np.zeros(count, np.uint64)
-    change, turn, light = np.full(count, np.nan), np.full(count, np.nan), np.zeros((count, 3))
+    change, turn, light = np.full(count, np.nan), np.full(count, np.nan), np.zeros((count, 5))
     for start in range(0, count, PIECE):
         piece = slice(start, start + PIECE + 1)  # one frame more, to pair the last with
         frames, readable[piece] = recording[piece].frames(motion.SIZE)
@@ -100,8 +105,8 @@ def survey(recording: Recording, progress: Progress = no_progress) -> Survey:
         change[piece][1:] = np.abs(np.diff(grey, axis=0)).mean(axis=1)
         turn[piece][:-1] = motion.visual_yaw(frames[:-1], frames[1:])
         red, blue = (coarse[..., channel].mean(axis=(1, 2)) + 5 for channel in (0, 2))
-        brightness = grey.mean(axis=1) + 5
-        light[piece] = np.log([brightness, (grey.std(axis=1) + 2) / brightness, red / blue]).T
+        road = grey[:, int(0.6 * grey.shape[1]) :]
+        light[piece] = np.log([*_brightness_and_contrast(grey), red / blue, *_brightness_and_contrast(road)]).T
         progress(f"Looking at {recording.name}", min(1.0, (start + PIECE) / count))
     follows = readable[1:] & readable[:-1] & (np.diff(recording.episode) == 0)
     follows &= np.diff(recording.time) < 2.5 / recording.spec.rate_hz
