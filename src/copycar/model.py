@@ -20,6 +20,7 @@ from copycar.files import StrPath
 
 FORMAT_VERSION = 1
 INFO_KEY, WEIGHTS_KEY, ACTIVATIONS_KEY = "copycar", "copycar.weights", "copycar.activations"
+BASE = "base"  # in place of a path: the pretrained driver that comes with the package
 ASPECT_TOLERANCE = 0.02
 
 KERAS_ADVICE = """is a Keras model, and copycar runs ONNX files. Any function from a frame to steering can drive, though:

@@ -19,6 +19,9 @@ COMMANDS = {
     "reinforce": "learn by trial and error, with a person as the judge",
     "convert": "turn a recording into another format",
     "video": "make an mp4 of a drive",
+    "base": "save the pretrained driver for a camera and car",
+    "pretrain": "make the pretrained driver again, from random worlds",
+    "study": "test a claim about learning to drive",
     "car": "set up, check, calibrate, serve or stop a real car",
 }
 TRAIN_EXTRA = {"torch", "numba", "scipy", "onnx", "av", "matplotlib", "gymnasium", "safetensors", "huggingface_hub"}

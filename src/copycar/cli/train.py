@@ -28,7 +28,7 @@ class Args:
     recipe: str = "default"
     """default, or a published one: course, dave2, pi-mobile."""
     start_from: Annotated[str | None, tyro.conf.arg(name="from", metavar="MODEL")] = None
-    """Go on from this model's weights."""
+    """A model to go on from, base (the default net's own start), or scratch."""
     seed: int = 0
     """The same seed gives the same model."""
     steps: int | None = None

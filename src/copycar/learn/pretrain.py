@@ -40,6 +40,7 @@ RECIPE = Recipe(
     weight_decay=0.05,
     one_cycle=True,
 )
+WORLDS, SAMPLES = 4000, 10_000_000
 HELD_OUT_WORLDS = 50  # one in so many
 
 
@@ -75,7 +76,7 @@ def waypoint_loss(outputs: Tensor, batch: Batch) -> Tensor:
 
 
 def pretrain(
-    output: StrPath, world_count: int = 4000, samples: int = 12_000_000, seed: int = 0, progress: Progress = no_progress
+    output: StrPath, world_count: int = WORLDS, samples: int = SAMPLES, seed: int = 0, progress: Progress = no_progress
 ) -> float | None:
     """Writes the base's weights. Returns the error on held-out worlds, in half-widths of the picture."""
     check_output(output, ".safetensors")

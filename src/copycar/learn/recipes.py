@@ -49,6 +49,8 @@ class Recipe:
     shares: tuple[int, int, int] = (9, 1, 0)  # train, validation, test
     batch: int = 32
     learning_rate: float = 1e-3
+    from_base: bool = False
+    tuning_rate: float | None = None  # in place of the learning rate, for a net that already knows something
     weight_decay: float = 0.0
     one_cycle: bool = False  # Muon, warmed up and annealed; otherwise plain Adam
     samples: int | None = None  # None is what the net needs
@@ -76,6 +78,7 @@ RECIPES = {
         hard_turns=0.15,
         batch=128,
         learning_rate=8e-3,
+        tuning_rate=2e-3,
         weight_decay=0.2,
         one_cycle=True,
     ),

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from copycar.core import CopycarError, Progress, no_progress
 from copycar.files import StrPath, check_output
-from copycar.learn import labels
+from copycar.learn import base, labels
 from copycar.learn.augment import Augmenter
 from copycar.learn.examples import Examples, Source, Stated, prepare
 from copycar.learn.export import export, load_weights, policy_settings
@@ -22,11 +22,12 @@ from copycar.learn.fit import fit, nearest_action, predict, steering_loss
 from copycar.learn.hardware import Hardware
 from copycar.learn.policy import Policy
 from copycar.learn.recipes import Recipe, recipe_named
-from copycar.model import Model, ModelInfo
+from copycar.model import BASE, Model, ModelInfo
 from copycar.recordings import read_all
 from copycar.recordings.recording import Recording
 
 Data = StrPath | Recording
+SCRATCH = "scratch"
 MOST_HELD_OUT = 2000  # frames scored; more would only take longer
 COMMANDED_SHARE = 0.4  # of each batch, however few frames carry a command
 BEND_FRAMES = 10
@@ -71,7 +72,7 @@ def train(
     if seed < 0 or (steps is not None and steps < 1):
         raise CopycarError("The seed must be 0 or more, and the steps 1 or more.")
     plan = recipe_named(recipe) if isinstance(recipe, str) else recipe
-    start = None if start_from is None else Model(start_from)
+    start = None if start_from is None or str(start_from) in (BASE, SCRATCH) else Model(start_from)
     inherited = policy_settings(start) if start else {}
     if start and net is None and ".py:" in start.info.net:
         # A model file must never choose what code runs.
@@ -81,6 +82,11 @@ def train(
         net=net or (start.info.net if start else plan.net),
         discrete=discrete or plan.discrete or bool(inherited.get("actions")),
     )
+    from_base = str(start_from) == BASE or (start_from is None and plan.from_base and plan.net.lower() == base.NET)
+    if from_base and plan.net.lower() != base.NET:
+        raise CopycarError(f"The base is a {base.NET} net, so {plan.net} cannot start from it. Leave out --from.")
+    if (start or from_base) and plan.tuning_rate:
+        plan = replace(plan, learning_rate=plan.tuning_rate, weight_decay=0.0)
     recordings = read_all(data)
     if start and stated.crop_rows is None and all(r.spec.camera == start.info.spec.camera for r in recordings):
         stated = replace(stated, crop_rows=start.info.crop_rows)
@@ -93,6 +99,9 @@ def train(
     else:
         policy.net.load_pretrained(None if weights is None else Path(weights))
     examples, sources = prepare(recordings, plan, policy.net.size, stated, progress)
+    main = sources[int(np.bincount(examples.view).argmax())]
+    if from_base:
+        policy = base.base_policy(main.view, commands, policy.actions.tolist())
     learning = examples.part == labels.TRAIN
     if must_learn and np.ptp(examples.steer) == 0:
         raise CopycarError(f"The steering is {examples.steer[0]:g} in every frame, so there is nothing to learn.")
@@ -122,11 +131,10 @@ def train(
             f"The model learnt nothing, so it was not written: on held-out stretches its error is {error:.4f}, and a "
             f"constant's is {constant_error:.4f}. {advice}"
         )
-    main = sources[int(np.bincount(examples.view).argmax())]
     made = {
         "recipe": recipe if isinstance(recipe, str) else "custom",
         "seed": seed,
-        "from": start and start.path.name,
+        "from": start.path.name if start else BASE if from_base else SCRATCH,
         "data": [source.recording.path.name for source in sources],
         "frames": len(examples.steer),
         "samples": fitted.samples,
