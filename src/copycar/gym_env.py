@@ -18,7 +18,8 @@ class DriveEnv(gymnasium.Env[Frame, NDArray[np.float32]]):
 
     `track` is whatever may follow `sim:`, and other keywords are more settings, such as `weather="fog"` or
     `reverse=True`. The reward is the distance gained, in seconds at cruising speed, or -1 for leaving the road. An
-    episode is terminated there, or when its laps are done. `info` holds the speed, the command and the truth.
+    episode is terminated there, or when its laps are done, and truncated after a minute of standing still.
+    `info` holds the speed, the command and the truth.
     """
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 15}  # noqa: RUF012
@@ -53,7 +54,13 @@ class DriveEnv(gymnasium.Env[Frame, NDArray[np.float32]]):
             raise CopycarError(f"An action is two numbers, steering and throttle, not {action!r}.")
         feedback = self.vehicle.step(Action(float(action[0]), float(action[1])))
         frame, info = self._told(feedback)
-        return frame, feedback.reward or 0.0, feedback.end is not None, False, info
+        return (
+            frame,
+            feedback.reward or 0.0,
+            feedback.end in (End.FINISHED, End.FAILED),
+            feedback.end is End.TIMEOUT,
+            info,
+        )
 
     def render(self) -> Any:
         return self._frame.copy() if self.render_mode == "rgb_array" and self._frame is not None else None

@@ -170,7 +170,7 @@ def demonstrate(
             for step in drive(vehicle, noise, teacher, driver_first, seed + 1000 * episode):
                 yield step
             laps -= max(0.0, step.truth.laps or 0.0) if step.truth else 0.0
-            episode, failures = episode + 1, failures + (step.end is End.FAILED)
+            episode, failures = episode + 1, failures + (step.end is not End.FINISHED)
             if failures == MOST_FAILURES:
                 raise CopycarError(
                     f"The {name} driver keeps leaving this road. Lower the speed, the delay or the pull."

@@ -11,7 +11,7 @@ from copycar.sim.car import Car
 from copycar.sim.line import wrapped
 from copycar.sim.track import Junction, Route, Track
 
-STUCK_S = 15.0  # of throttle without getting a car's length further
+STUCK_S = 15.0  # of throttle without getting any further
 START_OFFSET, START_YAW = 0.1, 0.1  # a jittered start is within this share of the road's width, and these radians
 
 
@@ -21,6 +21,7 @@ class Journey:
     def __init__(self, track: Track, route: Route, car: Car, lane_m: float = 0.0) -> None:
         self.track, self.route, self.line, self.car, self.lane_m = track, route, route.line, car, lane_m
         self.junctions_met = self.junctions_correct = 0
+        self.stalled_s = 0.0  # since the car last drove any further
         self._passed = 0  # junctions that are behind the car
         self._put(route.start_m, lane_m, 0.0, 0.0)
 
@@ -61,8 +62,9 @@ class Journey:
         x, y = car.x + half * math.cos(car.heading), car.y + half * math.sin(car.heading)
         self.s, self.offset_m = self.line.locate(x, y, self.s + car.speed * seconds)
         self._pushing_s += seconds * (action.throttle > 0)
-        if self.s > self._furthest_m + 2 * half:
-            self._furthest_m, self._pushing_s = self.s, 0.0
+        self.stalled_s += seconds
+        if self.s > self._furthest_m + half / 4:
+            self._furthest_m, self._pushing_s, self.stalled_s = self.s, 0.0, 0.0
         junction, s = self._next_junction()
         if junction and (s > junction.clear_m or (self.lost and s >= junction.from_m)):
             if self.junctions_met == self._passed:

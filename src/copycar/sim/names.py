@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import difflib
 import math
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from copycar.core import MPH, CopycarError
 from copycar.sim.cameras import SIDES_PX
@@ -17,7 +16,7 @@ from copycar.sim.garden import garden_track
 from copycar.sim.random_tracks import floor_track, random_track
 from copycar.sim.track import Track
 from copycar.sim.track_file import BUILT_IN, read_track
-from copycar.sim.weather import WEATHERS, Weather, random_weather
+from copycar.sim.weather import WEATHERS, Weather, seeded_weather
 from copycar.sim.world import CUES
 
 NAMED = ("lake", "mountain", "jungle", "paper")
@@ -110,7 +109,7 @@ def find_track(name: str) -> Track:
     if (name.lower() or "lake") in NAMED:
         return read_track(BUILT_IN / f"{name.lower() or 'lake'}.track")
     if Path(name).suffix or Path(name).name != name:
-        return read_track(Path(name).expanduser())
+        return read_track(Path(os.path.expanduser(name)))
     raise CopycarError(
         f"The simulator has no track {name!r}. Choose from: {', '.join(NAMED)}, garden, "
         f"{', '.join(f'{kind}-N' for kind in SEEDED)} (N is any seed), or a .track file."
@@ -118,6 +117,6 @@ def find_track(name: str) -> Track:
 
 
 def weather_for(track: Track, name: str | None) -> Weather:
-    if name == "random" or (name is None and re.fullmatch(r"(random|floor)-\d+", track.name)):
-        return random_weather(np.random.default_rng([track.seed, 4]))
-    return WEATHERS[name or "noon"]
+    if name is None:
+        return track.weather
+    return seeded_weather(track.seed) if name == "random" else WEATHERS[name]

@@ -123,7 +123,7 @@ def draw(
     view, palette = views[0], palettes[0]
     height, stride = picture.shape
     pixels, depth_table = picture.reshape(-1), depths.reshape(-1)
-    index, texel = lanes(np.uint32), lanes(np.uint32)
+    index, texel, within = lanes(np.uint32), lanes(np.uint32), lanes(np.float32)
     pixel, middle_x, middle_y = ONE / view.focal, F(width - 1) * HALF, F(height - 1) * HALF
     heads = _far_to_near(view, panels, nearness, skyline, order)
     shell, number, barrel = _SHELLS, -1, view.barrel
@@ -162,6 +162,7 @@ def draw(
         clear = ONE / (air * air * air * air)
         red, green, blue = panel.light[0] * clear, panel.light[1] * clear, panel.light[2] * clear
         haze = palette.haze[0] * (ONE - clear), palette.haze[1] * (ONE - clear), palette.haze[2] * (ONE - clear)
+        tall_px = panel.height * view.focal
         for row in range(high, low):
             ray_y = (F(row) - middle_y) * pixel
             for block in range((last - first + BLOCK - 1) // BLOCK):
@@ -176,13 +177,14 @@ def draw(
                     inside = (abs(u - HALF) < F(0.4999)) & (abs(v - HALF) < F(0.4999))
                     shows = inside & (volume * scale > ZERO) & (volume * scale < depth_table[at + np.uintp(i)])
                     index[i] = U32(start + I32(v * F(tall)) * across + I32(u * F(across))) if shows else U32(0)
+                    within[i] = clamp((HALF - abs(v - HALF)) * tall_px / (volume * scale), ZERO, ONE)  # soft edges
                     hits = U32(hits | index[i])
                 if hits == 0:
                     continue
                 for i in range(BLOCK):
                     put(texel, i, atlas[index[i]])
                 for i in range(BLOCK):
-                    under, opacity = pixels[at + np.uintp(i)], byte(texel[i], 3) * fade
+                    under, opacity = pixels[at + np.uintp(i)], byte(texel[i], 3) * fade * within[i]
                     r = I32(clamp(mix(byte(under, 0), byte(texel[i], 0) * red + haze[0], opacity), ZERO, F(255)))
                     g = I32(clamp(mix(byte(under, 1), byte(texel[i], 1) * green + haze[1], opacity), ZERO, F(255)))
                     b = I32(clamp(mix(byte(under, 2), byte(texel[i], 2) * blue + haze[2], opacity), ZERO, F(255)))

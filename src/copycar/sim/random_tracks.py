@@ -10,6 +10,7 @@ from copycar.sim.car import FULL_SIZE, LEGO
 from copycar.sim.line import Floats, Line, turns_at
 from copycar.sim.looks import random_look
 from copycar.sim.track import Track, closest_approach, lay_road
+from copycar.sim.weather import seeded_weather
 
 TIGHT_CELLS, GENTLE_CELLS = (9.5, 13.5), 17.0
 
@@ -19,7 +20,7 @@ def random_track(seed: int) -> Track:
     rng = np.random.default_rng([seed, 1])
     width, look, grade = rng.uniform(5, 9), random_look(rng, indoors=False), rng.choice([0.01, 0.05, 0.11])
     line = _loop(rng, FULL_SIZE.cell_m, (11, 16), 800, seed % 3 == 0, grade, gap=width + 14)
-    return Track(f"random-{seed}", line, width, FULL_SIZE, look, seed=seed)
+    return Track(f"random-{seed}", line, width, FULL_SIZE, look, seed=seed, weather=seeded_weather(seed))
 
 
 def floor_track(seed: int) -> Track:
@@ -27,7 +28,9 @@ def floor_track(seed: int) -> Track:
     rng = np.random.default_rng([seed, 2])
     cells, look = rng.uniform(6, 14), random_look(rng, indoors=True)
     line = _loop(rng, LEGO.cell_m, (6, 9), 300, True, 0.0, gap=1.5 * cells)
-    return Track(f"floor-{seed}", line, cells * LEGO.cell_m, LEGO, look, LEGO.cell_m, 0.4, seed)
+    return Track(
+        f"floor-{seed}", line, cells * LEGO.cell_m, LEGO, look, LEGO.cell_m, 0.4, seed, weather=seeded_weather(seed)
+    )
 
 
 def _loop(

@@ -12,6 +12,7 @@ from copycar.core import Command, CopycarError
 from copycar.sim.car import Chassis
 from copycar.sim.line import Floats, Line, rounded, smoothed
 from copycar.sim.looks import Look
+from copycar.sim.weather import WEATHERS, Weather
 
 STEEPEST = 0.25
 MAX_SPAN_CELLS, MAX_CLIMB_CELLS, MAX_LENGTH_CELLS = 1500, 120, 20_000
@@ -54,6 +55,7 @@ class Track:
     seed: int = 0  # of its hills and trees
     features: tuple[tuple[str, Stretch], ...] = ()
     parts: dict[str, Stretch] = field(default_factory=dict)
+    weather: Weather = WEATHERS["noon"]  # unless another is asked for
 
     @property
     def centreline(self) -> Floats:

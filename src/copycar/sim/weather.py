@@ -59,12 +59,16 @@ def random_weather(rng: np.random.Generator) -> Weather:
     return Weather(**{**fields, "visibility": visibility, "bearing": rng.uniform(0, math.tau)})  # type: ignore[arg-type]
 
 
+def seeded_weather(seed: int) -> Weather:
+    return random_weather(np.random.default_rng([seed, 4]))
+
+
 def as_seen(weather: Weather, look: Look) -> Weather:
     """The weather in that place. Indoors it only colours the light."""
     sun, ambient = np.multiply(weather.sun, look.brightness), np.multiply(weather.ambient, look.brightness)
     if look.room is None:
         return replace(weather, sun=tuple(sun), ambient=tuple(ambient))
-    ambient = ambient + 0.65 * sun * math.sin(weather.elevation)
+    ambient = 0.35 + 0.6 * ambient + 0.4 * sun * math.sin(weather.elevation)  # the lamps are on
     ceiling = tuple(np.multiply(look.room, ambient))
     return replace(
         weather, sun=tuple(0.25 * sun), ambient=tuple(ambient), zenith=ceiling, haze=ceiling, visibility=2000, wetness=0

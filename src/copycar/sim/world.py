@@ -21,7 +21,7 @@ from copycar.sim.sprites import atlas
 from copycar.sim.terrain import Terrain
 from copycar.sim.textures import grain_table
 from copycar.sim.track import Track
-from copycar.sim.weather import WEATHERS, Weather, as_seen, paint_sky
+from copycar.sim.weather import Weather, as_seen, paint_sky
 
 CUES = ("trees", "centre-line", "kerbs", "shadows", "edge-lines")
 
@@ -35,12 +35,12 @@ class World:
     """
 
     def __init__(
-        self, track: Track, weather: Weather = WEATHERS["noon"], without: Collection[str] = (), seed: int | None = None
+        self, track: Track, weather: Weather | None = None, without: Collection[str] = (), seed: int | None = None
     ) -> None:
         look = track.look
         for cue, field in (("centre-line", "centre_line"), ("kerbs", "kerb"), ("edge-lines", "edge_line")):
             look = replace(look, **{field: None}) if cue in without else look  # type: ignore[arg-type]
-        self.track, self.weather = track, as_seen(weather, look)
+        self.track, self.weather = track, as_seen(weather or track.weather, look)
         land, sky, things, self._rng = (
             np.random.default_rng([track.seed if seed is None else seed, k]) for k in range(4)
         )
@@ -76,7 +76,7 @@ class World:
         return (near + (far - near) * y + floor) * cell_m
 
     def render(self, lens: Lens, pose: Pose, side_m: float = 0.0, rng: np.random.Generator | None = None) -> Frame:
-        """What a camera sees from a car standing at `pose`, if it is mounted `side_m` to the right. `rng` is for noise."""
+        """What a camera mounted `side_m` to the right sees from a car at `pose`. `rng` draws its noise."""
         camera = lens.camera
         self._aim(lens, pose, side_m)
         nearness, skyline, picture, depths = self._scratch(camera.width, camera.height)

@@ -24,6 +24,7 @@ except ModuleNotFoundError as error:
     raise CopycarError('The simulator is not part of a car\'s install. Add it with: pip install ".[train]"') from None
 
 FAILURE_REWARD = -1.0
+PATIENCE_S = 60.0
 
 
 def create(name: str, options: VehicleOptions) -> SimVehicle:
@@ -37,7 +38,8 @@ class SimVehicle(Vehicle):
     and is FINISHED after `laps` laps (an attribute too; infinity is endless), or at the end of an open track or a part.
     With `rescue`, a car that would have failed is put back instead: that step's truth is `intervened` and tells where
     the car was lost, and its observation is `resumed`. A step's reward is the distance gained, in seconds at cruising
-    speed, or -1 for getting lost.
+    speed, or -1 for getting lost. Except in real time, when a person may be resting, a minute of standing still is a
+    TIMEOUT.
 
     `reset()` starts at rest on the line. `reset(seed)` starts a little off it, and draws a garden's route; the same
     seed and actions give the same frames.
@@ -75,12 +77,14 @@ class SimVehicle(Vehicle):
         )
         self.world = World(track, weather_for(track, settings.weather), settings.without)
         self._rng = np.random.default_rng(track.seed)
-        self._begin(0.0)
+        self._epoch = 0.0  # the clock runs on from one episode to the next
+        self._begin()
 
     def reset(self, seed: int | None = None) -> Feedback:
         if seed is not None:
             self._rng = np.random.default_rng([abs(seed), self.track.seed])
-        self._begin(self.journey.car.time + 1 / self.spec.rate_hz if seed is None else 0.0)
+        self._epoch += self.journey.car.time + 1 / self.spec.rate_hz
+        self._begin()
         if seed is not None:
             self.journey.jitter(self._rng, self.settings.jitter)
         return Feedback(self.observe(resumed=True), self.journey.truth())
@@ -94,6 +98,8 @@ class SimVehicle(Vehicle):
         if self.options.real_time:
             self._due = max(self._due + period, time.monotonic())  # after a pause, do not hurry to catch up
             time.sleep(max(0.0, self._due - time.monotonic()))
+        elif end is None and self.journey.stalled_s > PATIENCE_S:
+            end = End.TIMEOUT
         return Feedback(observation, truth, end, reward)
 
     def stop(self) -> None:
@@ -122,18 +128,17 @@ class SimVehicle(Vehicle):
         if self.options.sides and places:
             sides = render(self.lens, pose, places[0], self._rng), render(self.lens, pose, places[1], self._rng)
         image = render(self.lens, pose, 0.0, self._rng)
-        return Observation(image, car.time, car.speed, self.journey.command, resumed, sides)
+        return Observation(image, self._epoch + car.time, car.speed, self.journey.command, resumed, sides)
 
     @property
     def loops(self) -> bool:
         """Whether one episode can hold more than one lap."""
         return self.track.line.closed and self.settings.part is None
 
-    def _begin(self, now: float) -> None:
+    def _begin(self) -> None:
         track, settings = self.track, self.settings
         route = track.route(self._rng, settings.reverse, settings.part, self.options.route)
         car = Car(track.chassis, settings.delay, settings.pull, self.world.weather.wetness)
-        car.time = now
         self.journey = Journey(track, route, car, LANES[settings.lane] * track.width_m)
         self._halted, self._due = False, time.monotonic()
 
