@@ -18,6 +18,7 @@ _HOMES = {
     "evaluate": "score",
     "doctor": "inspect",
     "learn.train": "train",
+    "trials": "reinforce",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
 __all__ = sorted(_HOME_OF)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,8 @@ import onnxruntime
 from numpy.typing import ArrayLike, NDArray
 
 from copycar import images
-from copycar.control import Autopilot
-from copycar.core import Command, CopycarError, Frame, Observation, Spec
+from copycar.control import Autopilot, Cruise
+from copycar.core import Action, Command, CopycarError, Frame, Observation, Spec
 from copycar.files import StrPath
 
 FORMAT_VERSION = 1
@@ -52,6 +52,23 @@ def _session(graph: bytes) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
+class PacedCruise:
+    """For a driver that chooses its own speed: as a share of the cruising speed, which it can never exceed."""
+
+    def __init__(self, spec: Spec, speed: float | None = None) -> None:
+        self._cruise = Cruise(spec, speed)
+        self._spec, self._speed = spec, self._cruise.speed
+
+    def action(self, observation: Observation, steer: float, pace: float) -> Action:
+        pace, spec = min(1.0, max(0.0, pace)), self._spec
+        if self._speed is None or observation.speed is None:
+            throttle = spec.min_throttle + pace * (spec.cruise_throttle - spec.min_throttle)
+            self._cruise.spec = replace(spec, cruise_throttle=throttle)
+        else:
+            self._cruise.spec, self._cruise.speed = spec, pace * self._speed
+        return Action(steer, self._cruise.throttle(observation, steer))
+
+
 class Model(Autopilot):
     """Call it on an RGB frame for steering, or hand it to `drive`. `speed`, in m/s, is what it then holds."""
 
@@ -81,6 +98,7 @@ class Model(Autopilot):
         top, bottom = fields["crop_rows"]
         self.info = ModelInfo(Spec.from_dict(fields["spec"]), fields["net"], (top, bottom), fields["made"])
         self.takes_commands = any(entry.name == "command" for entry in self._session.get_inputs())
+        self.sets_pace = any(entry.name == "pace" for entry in self._session.get_outputs())
 
     def __reduce__(self) -> tuple[type[Model], tuple[Path, float | None]]:
         return Model, (self.path, self.speed)  # a worker process opens the file for itself
@@ -103,6 +121,13 @@ class Model(Autopilot):
     def reset(self, spec: Spec) -> None:
         self.check_camera(spec.camera.width, spec.camera.height)
         super().reset(spec)
+        self._paced = PacedCruise(spec, self.speed)
+
+    def act(self, observation: Observation) -> Action:
+        if not self.sets_pace:
+            return super().act(observation)
+        steer, pace = self._session.run(["steer", "pace"], self._inputs(observation.image[None], [observation.command]))
+        return self._paced.action(observation, float(steer[0]), float(pace[0]))
 
     def check_camera(self, width: int, height: int) -> None:
         """Another size of the same shape shows the same view; another shape does not."""

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from copycar.core import Command
+from copycar.learn import glance
 from copycar.learn.nets import build_net
 
 
@@ -19,7 +20,7 @@ class Policy(nn.Module):
         """`actions` are the steering values to choose among; without any, steering is continuous."""
         super().__init__()
         self.net_name, self.commands = net, commands
-        self.net = build_net(net)
+        self.net = glance.Glance() if net.lower() == glance.NAME else build_net(net)
         with torch.no_grad():
             features = self.net.eval()(torch.zeros(2, 3, *self.net.size)).shape[1]
         self.heads = nn.Linear(features, (len(Command) if commands else 1) * max(1, len(actions)))
@@ -43,7 +44,9 @@ class Policy(nn.Module):
 
     def chosen(self, image: Tensor, command: Tensor | None) -> Tensor:
         """N x outputs, from the head of each frame's command."""
-        every = self(image)
+        return self.of_command(self(image), command)
+
+    def of_command(self, every: Tensor, command: Tensor | None) -> Tensor:
         if not self.commands or command is None:
             return every[:, 0]
         return every.gather(1, command.clamp(0, len(Command) - 1).view(-1, 1, 1).expand(-1, 1, every.shape[2]))[:, 0]

@@ -1,0 +1,85 @@
+"""Where a Q-learner comes from, and how it is kept."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import safetensors.torch
+import torch
+
+from copycar.core import CopycarError, Spec
+from copycar.files import StrPath, atomic
+from copycar.learn import base, glance
+from copycar.learn.dqn import DQN, QNetwork
+from copycar.learn.dqn_recipes import Recipe
+from copycar.learn.export import load_weights, policy_settings
+from copycar.learn.geometry import Geometry, View
+from copycar.model import BASE, Model, ModelInfo
+
+SCRATCH = "scratch"
+
+
+def begin(spec: Spec, recipe: Recipe, start: str, seed: int, speed: float | None, weights: StrPath | None) -> DQN:
+    """From `scratch`, the `base` or a model file."""
+    torch.manual_seed(seed)
+    table = [(steer, pace) for steer in recipe.steering_for(spec, speed) for pace in recipe.paces]
+    geometry = Geometry.of(spec, speed)
+    if start == SCRATCH:
+        q = QNetwork(recipe.net, table=table)
+        q.net.load_pretrained(None if weights is None else Path(weights))
+        return DQN(q, ModelInfo(spec, recipe.net, _crop_rows(geometry, recipe)), recipe, seed)
+    if start == BASE:
+        q = QNetwork(base.NET, commands=True, table=table, guided=True)
+        q.load_state_dict(base.base_policy(View.of(geometry)).state_dict(), strict=False)
+        return DQN(q, ModelInfo(spec, base.NET, geometry.crop_rows), recipe, seed)
+
+    model = Model(start)
+    model.check_camera(spec.camera.width, spec.camera.height)
+    if ".py:" in model.info.net:  # a model file must never choose what code runs
+        raise CopycarError(f"{start} holds a net of your own, which reinforce will not load. Start from another model.")
+    settings = policy_settings(model)
+    reinforced = "table" in settings
+    q = QNetwork(**settings) if reinforced else QNetwork(**settings, table=table, guided=True)  # type: ignore[arg-type]
+    load_weights(q, model)
+    top, bottom = (round(row * spec.camera.height / model.info.spec.camera.height) for row in model.info.crop_rows)
+    return DQN(q, ModelInfo(spec, model.info.net, (top, bottom)), recipe, seed)
+
+
+def _crop_rows(geometry: Geometry, recipe: Recipe) -> tuple[int, int]:
+    """From just under the horizon, for a few episodes are not enough to learn that the scenery means nothing."""
+    if recipe.whole_frame:
+        return 0, geometry.height
+    return max(0, round(geometry.horizon_row + 0.035 * geometry.height)), geometry.crop_rows[1]
+
+
+def save(dqn: DQN, path: Path) -> None:
+    about = {"policy": dqn.q.settings(), "crop_rows": dqn.info.crop_rows, "updates": dqn.updates}
+    with atomic(path) as scratch:
+        scratch.write_bytes(safetensors.torch.save(dqn.q.state_dict(), {"about": json.dumps(about)}))
+
+
+def resume(path: Path, spec: Spec, recipe: Recipe, seed: int) -> DQN:
+    try:
+        with safetensors.safe_open(path, "pt") as stored:
+            about = json.loads(stored.metadata()["about"])
+        if ".py:" in (net := about["policy"]["net"]) and net != recipe.net:
+            raise ValueError("it names a net of someone's own")
+        q = QNetwork(**about["policy"])
+        q.load_state_dict(safetensors.torch.load(path.read_bytes()))
+        return DQN(q, ModelInfo(spec, net, tuple(about["crop_rows"])), recipe, seed, int(about["updates"]))
+    except (safetensors.SafetensorError, ValueError, LookupError, TypeError, RuntimeError) as error:
+        raise CopycarError(f"{path} is damaged. Delete it, and the recordings beside it are learnt again.") from error
+
+
+@contextmanager
+def fitting_threads(dqn: DQN) -> Iterator[None]:
+    """Waking a second thread costs more than the smallest net does."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1 if dqn.info.net == glance.NAME else threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
