@@ -11,6 +11,8 @@ from copycar.learn.geometry import View
 BELOW_HORIZON = np.array([0.8, 0.55, 0.38, 0.26, 0.17])
 OWN_LANE, ROAD_CENTRE = 0, 1  # the two lines; they differ only on a full-size road with a centre line
 LINES = 2
+# Aiming at a blend of waypoints, a little further on than corrections do, steadies the wheel on unfamiliar roads.
+FURTHER, SPREAD = 1.2, 0.25
 
 
 def places(view: View) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -27,5 +29,6 @@ def pursuit(view: View) -> NDArray[np.float64]:
     geometry = view.geometry
     distances, edges = places(view)
     reach = distances + geometry.ahead
-    share = np.array([np.interp(np.log(view.look_ahead), np.log(reach), each) for each in np.eye(len(reach))])
-    return share * 2 * edges / reach**2 * geometry.turn_radius * np.tan(geometry.lock_rad) / geometry.lock_rad
+    aim = np.clip(FURTHER * view.look_ahead, reach[0], reach[-1])
+    share = np.exp(-0.5 * (np.log(reach / aim) / SPREAD) ** 2)
+    return share / share.sum() * 2 * edges / reach**2 * geometry.turn_radius * np.tan(geometry.lock_rad) / geometry.lock_rad

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,7 +18,7 @@ from copycar.sim.cameras import random_lens
 from copycar.sim.car import FULL_SIZE
 from copycar.sim.garden import Garden, garden_track
 from copycar.sim.line import Line, Pose, wrapped
-from copycar.sim.looks import random_look
+from copycar.sim.looks import Look, random_look
 from copycar.sim.random_tracks import _loop, floor_track, random_track
 from copycar.sim.track import Track
 from copycar.sim.weather import random_weather
@@ -25,7 +26,7 @@ from copycar.sim.world import World
 
 FIRST_SEED = 500_000  # far above the tracks that people name, and below those that the suites keep unseen
 MOST_WORLDS = 500_000
-KINDS = {"winding": 0.42, "road": 0.16, "floor": 0.2, "garden": 0.22}
+KINDS = {"winding": 0.42, "road": 0.22, "floor": 0.2, "garden": 0.16}
 FRAMES_A_WORLD = 96
 EDGE_ROOM_M = 1.6  # a lane's centre is at least this far from the edge
 # Where a command's own turn does not exist, the first of these that does is taken.
@@ -65,7 +66,12 @@ def photograph(number: int, size: tuple[int, int], pad: int) -> tuple[View, NDAr
         # A shot places the camera, and the renderer wants the rear axle.
         x, y, heading, *_ = shot.pose
         axle = shot.pose._replace(x=x - camera.ahead_m * math.cos(heading), y=y - camera.ahead_m * math.sin(heading))
-        shelf.keep(index, world.render(small, axle, rng=rng))
+        frame = world.render(small, axle, rng=rng)
+        # A small car turns fast in dim light, which smears its pictures sideways.
+        smear = (
+            round(rng.uniform(0, 0.06) * len(frame[0])) if track.chassis is not FULL_SIZE and rng.random() < 0.25 else 0
+        )
+        shelf.keep(index, np.asarray(cv2.blur(frame, (smear | 1, 1))))
         for command, (line, s) in enumerate(shot.ways):
             _, right, yaw, _ = line.ahead(shot.pose, s, distances).T
             labels[index, command:] = (right + shot.lane_m * np.cos(yaw)) / edges, right / edges
@@ -79,19 +85,31 @@ def _track(kind: str, seed: int, rng: np.random.Generator) -> Track:
         garden = garden_track(seed)
         return garden if rng.random() < 0.6 else replace(garden, look=random_look(rng, indoors=rng.random() < 0.4))
     if kind == "road":
-        return replace(random_track(seed), width_m=rng.uniform(5, 12))
+        return replace(random_track(seed), width_m=rng.uniform(6, 13), look=_worn_look(rng))
     width = rng.uniform(5, 10)
     line = _loop(rng, 1.0, (7, 11), rng.uniform(330, 480), True, rng.choice([0.02, 0.08, 0.12]), gap=width + 8)
-    return Track(f"winding-{seed}", line, width, FULL_SIZE, random_look(rng, indoors=False), seed=seed)
+    return Track(f"winding-{seed}", line, width, FULL_SIZE, _worn_look(rng), seed=seed)
+
+
+def _worn_look(rng: np.random.Generator) -> Look:
+    """Real roads have shoulders beyond their edge lines, and blotches that could pass for paint."""
+    look = random_look(rng, indoors=False)
+    if look.edge_line and rng.random() < 0.3:
+        paint = look.edge_line.colour if rng.random() < 0.5 else tuple(rng.uniform(0.6, 1.0) * np.array([215, 190, 70]))
+        shoulder = replace(look.edge_line, inset=rng.uniform(0.3, 0.9), colour=paint)  # type: ignore[arg-type]
+        look = replace(look, edge_line=shoulder, centre_line=look.centre_line if rng.random() < 0.5 else None)
+    if rng.random() < 0.35:
+        look = replace(look, road_grain=rng.uniform(0.04, 0.12), road_contrast=rng.uniform(0.3, 0.7))
+    return look
 
 
 def _astray(line: Line, s: float, width_m: float, rng: np.random.Generator, about_m: float = 0.0) -> tuple[Pose, float]:
     """A pose as a driver in some trouble might have, and its offset."""
     trouble = rng.choice([0.5, 1.0, 2.0], p=[0.4, 0.45, 0.15])
-    offset = float(np.clip(about_m + rng.normal(0, 0.16 * trouble) * width_m, -0.55 * width_m, 0.55 * width_m))
+    offset = float(np.clip(about_m + rng.normal(0, 0.16 * trouble) * width_m, -0.65 * width_m, 0.65 * width_m))
     # A camera sits ahead of the axle, so in a bend it looks to the outside.
     yaw = rng.normal(0, 0.16 * trouble) - line.at(s)[4] * width_m * rng.uniform(0, 0.35)
-    pitch, roll = rng.normal(0, 0.03 * trouble, 2)
+    pitch, roll = rng.normal(0, rng.choice([0.015, 0.04, 0.09]), 2)  # bumps, crests and banking
     return line.pose(s, offset, yaw)._replace(pitch=pitch, roll=roll), offset
 
 
