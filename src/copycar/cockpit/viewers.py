@@ -23,7 +23,7 @@ from copycar.core import Observation
 if TYPE_CHECKING:
     from copycar.cockpit.live import Cockpit
 
-FRAMES_IN_FLIGHT = 2
+FRAMES_IN_FLIGHT = 3  # keeps 30 a second through a round trip of 100 ms
 TICK_S = 0.02
 ABANDONED_S = 2.0  # a controlling page that has said nothing for this long gives way to a new one
 LONGEST_MESSAGE = 4096
