@@ -49,7 +49,8 @@ except CopycarError as error:
 else:
     raise AssertionError("a mistake was swallowed")
 targets = "sim:lake,weather=fog", "sim:lake,reverse"
-print(json.dumps([score(model, *targets, seconds=8, **where).to_dict() for where in ({"cluster": address}, {"workers": 1})]))
+places = {"cluster": address}, {"workers": 1}
+print(json.dumps([score(model, *targets, seconds=8, **place).to_dict() for place in places]))
 """
 
 

@@ -105,3 +105,9 @@ def test_car_racing_turns_right_when_told_and_fails_on_the_grass():
     assert after.end is End.FAILED
     assert after.truth.off_road
     assert after.observation.speed > 1
+
+
+def test_our_own_environment_needs_no_mapping():
+    scores = score(lambda frame: 0.0, "gym:copycar:copycar/Drive-v0,track=jungle,width=32")
+    assert (scores.runs, scores.completed, scores.interventions) == (1, 0, 1)
+    assert scores.km > 0.01

@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 from stripe_world import CAMERA, SPEC, follow_stripe, stripe_recording, stripe_view
 from tiny_model import write_tiny_model
 
-from copycar import Action, CopycarError, Recorder, Step, drive, score
+from copycar import Action, CopycarError, Recorder, Step, drive, open_vehicle, read, score
 from copycar.cli import main
 from copycar.core import Camera, Observation, Spec
+from copycar.drivers.scripted import demonstrate
 from copycar.vehicles.replay import ReplayVehicle, reproject
 
 
@@ -83,6 +84,18 @@ def test_snippets_too_short_to_stray_in_earn_no_autonomy():
     recording = stripe_recording()
     recording.episode[:] = np.arange(len(recording)) // 5
     assert score(lambda frame: 0.0, recording).autonomy is None
+
+
+def test_a_recording_whose_pictures_belie_its_geometry_is_not_driven(tmp_path):
+    with open_vehicle("sim:jungle,width=160") as car, Recorder(tmp_path / "lap.drive", car.spec) as recorder:
+        for step in demonstrate(car, "clean", 0.25):
+            recorder.append(step)
+    recording = read(tmp_path / "lap.drive")
+    assert score(lambda frame: 0.0, recording).interventions > 3
+    other_car = replace(recording, spec=replace(recording.spec, lock_rad=recording.spec.lock_rad / 2))
+    scores = score(lambda frame: 0.0, other_car)
+    assert scores.per_km is None
+    assert "times as far" in scores.each[0].notes[0]
 
 
 def test_steering_that_is_no_number_is_refused():

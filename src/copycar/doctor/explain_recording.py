@@ -33,6 +33,7 @@ SAMPLED_FRAMES = 300
 REPLAYED_S = 90.0
 SMALL_CHANGE, LARGE_CHANGE = 0.35, 0.75  # shares of the steering's own spread
 LEAST_SPREAD = 0.005
+Region = slice | tuple[slice, slice]
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,9 @@ def what_ifs_on_recording(model: Model, recording: Recording, progress: Progress
     vehicle = None if obstacle else ReplayVehicle(recording)
 
     def replayed(change: Callable[[Frame], Frame]) -> Scores | None:
-        return vehicle and Scores.of([measure("replay", vehicle, _Hindered(model, change), seconds=REPLAYED_S)])
+        if vehicle is None:
+            return None
+        return Scores.of([measure("replay", vehicle, _Hindered(model, change), seconds=REPLAYED_S)])
 
     usual, what_ifs = replayed(np.asarray), []
     if usual and is_hopeless(usual):
@@ -116,7 +119,7 @@ def _changes(model: Model, recording: Recording, frames: list[Frame]) -> list[_C
     top, bottom = (round(row * scale) for row in model.info.crop_rows)
     road = min(max(top, round(camera.horizon_row or 0)), bottom)
     middle, third = (road + bottom) // 2, camera.width // 3
-    regions = {
+    regions: dict[str, Region] = {
         "the left side": np.s_[:, :third],
         "the middle": np.s_[:, third:-third],
         "the right side": np.s_[:, -third:],
@@ -135,14 +138,18 @@ def _changes(model: Model, recording: Recording, frames: list[Frame]) -> list[_C
         _Change("colour", "in grey", _grey),
         _Change("dim light", "at a quarter of the brightness", partial(_exposed, 0.25), is_hindrance=True),
         _Change("glare", "at twice the brightness", partial(_exposed, 2.0), is_hindrance=True),
-        _Change("hard shadows", "under them", partial(cv2.multiply, shading, scale=1 / 255), is_hindrance=True),
+        _Change("hard shadows", "under them", partial(_shaded, shading), is_hindrance=True),
     ]
 
 
-def _hide(average: Frame, region: slice | tuple[slice, slice], frame: Frame) -> Frame:
+def _hide(average: Frame, region: Region, frame: Frame) -> Frame:
     hidden = frame.copy()
     hidden[region] = average[region]
     return hidden
+
+
+def _shaded(shading: Frame, frame: Frame) -> Frame:
+    return np.asarray(cv2.multiply(frame, shading, scale=1 / 255), np.uint8)
 
 
 def _grey(frame: Frame) -> Frame:

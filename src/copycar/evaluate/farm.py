@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import as_completed
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from copycar.core import CopycarError
 
@@ -84,10 +85,10 @@ def _on_cluster(function: Callable[[Job], Result], jobs: Sequence[Job], address:
     ours = not ray.is_initialized()
     if ours:
         _check_listening(address)
-        ray.init(address, log_to_driver=False, logging_level="error")
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     waiting = {}
     try:
-        task = ray.remote(num_cpus=1, max_retries=RETRIES)(lambda job: function(job))
+        task: Any = ray.remote(num_cpus=1, max_retries=RETRIES)(lambda job: function(job))
         waiting = {task.remote(job): index for index, job in enumerate(jobs)}
         while waiting:
             [done], _ = ray.wait(list(waiting))

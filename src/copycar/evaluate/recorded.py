@@ -15,10 +15,11 @@ from copycar.evaluate.run import Copying, Failure, Run, measure
 from copycar.model import Model
 from copycar.recordings.recording import LEFT, RIGHT, Recording
 from copycar.recordings.udacity import LOG_NAME
-from copycar.vehicles.replay import ReplayVehicle, obstacle_to_replay, reproject
+from copycar.vehicles.replay import ReplayVehicle, obstacle_to_replay, reproject, turning_seen
 
 WORST_STRETCHES = 4
 STRETCH_S = 1.0
+SOUND_TURNING = (0.7, 1.8)  # the sides of a wide view move faster than its middle, so about 1.2 is usual
 SIDE_VIEWS = 200
 TRUSTED_RESPONSE = 0.8
 SMALLEST_RESPONSE = 0.01  # of steering; under it a ratio is noise
@@ -60,6 +61,12 @@ def obstacle_to_score(recording: Recording) -> str | None:
     stretches = ReplayVehicle(recording, blind=True).stretches_s
     if stretches[stretches >= SHORTEST_STRETCH_S].sum() < stretches.sum() / 2:
         return f"most of it is in stretches of under {SHORTEST_STRETCH_S:g} s, too short to stray in"
+    # Other simulators write Udacity's format too, and a car can be calibrated wrongly.
+    turning = turning_seen(recording)
+    if turning is not None and not SOUND_TURNING[0] < turning < SOUND_TURNING[1]:
+        return (
+            f"its pictures turn {turning:.1f} times as far as its steering should turn them, so its geometry is unknown"
+        )
     return None
 
 
@@ -175,7 +182,7 @@ def _doubts(driver: Driver, recording: Recording, run: Run, unreadable: int) -> 
         doubts.append("The model was trained on data of this name. If it is the same, these scores flatter it.")
     if run.interventions is None:
         return doubts
-    response = run.copying and run.copying.real_response
+    response = run.copying.real_response if run.copying else None
     if response is not None and response < TRUSTED_RESPONSE:
         doubts.append(
             f"It answers real side views only {response:.0%} as much as reprojected ones: the replay flatters it."

@@ -123,14 +123,18 @@ def _map(run: Run) -> Html | None:
     def drawn(points: np.ndarray) -> np.ndarray:
         return (points - (low + high) / 2) * [scale, -scale] + [MAP_WIDTH / 2, MAP_HEIGHT / 2]
 
+    def line(points: np.ndarray, kind: str, **attributes: object) -> Html:
+        x, y = drawn(points).T
+        return page.polyline(x, y, kind, **attributes)
+
     def pin(point: np.ndarray, label: object, hint: str, kind: str = "") -> Html:
         x, y = drawn(point)
         mark = tag("title", hint), tag("circle", r=10), tag("text", label, y=4)
         return tag("g", *mark, transform=f"translate({x:.1f} {y:.1f})", class_=f"pin {kind}")
 
     width = f"{max(7.0, run.road_width_m * scale):.1f}"
-    roads = [page.polyline(*drawn(road).T, class_="road", stroke_width=width) for road in run.roads]
-    path = page.polyline(*drawn(driven).T, class_="line series0")
+    roads = [line(road, "road", stroke_width=width) for road in run.roads]
+    path = line(driven, "line series0")
     pins = [pin(driven[each.step], number, where(run, each)) for number, each in enumerate(run.failures, 1)]
     box = f"0 0 {MAP_WIDTH} {MAP_HEIGHT}"
     svg = tag(

@@ -136,7 +136,7 @@ def create(name: str, options: VehicleOptions) -> GymVehicle:
     settings = dict(pair.split("=", 1) for pair in pairs)
     action, image = settings.pop("action", ""), settings.pop("image", None)
     racing = env_id.startswith("CarRacing")
-    arguments = {"max_episode_steps": 5000} if racing else {}  # its own 20 s allows a lap only flat out
+    arguments: dict[str, Any] = {"max_episode_steps": 5000} if racing else {}  # its own 20 s allows a lap only flat out
     try:
         env = gymnasium.make(env_id, **arguments | {key: _value(text) for key, text in settings.items()})
     except (gymnasium.error.Error, ImportError, TypeError, ValueError) as error:

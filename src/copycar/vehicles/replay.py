@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from copycar import motion
 from copycar.core import (
     UDACITY,
     Action,
@@ -19,6 +20,7 @@ from copycar.core import (
     Feedback,
     Frame,
     Observation,
+    Spec,
     Truth,
     Vehicle,
 )
@@ -28,6 +30,8 @@ from copycar.recordings.recording import CENTRE, LEFT, RIGHT, Recording
 STRAY_LIMIT_M = 2.0
 SLOWEST_SPEED = 1.0
 LONGEST_GAP_S = 0.5
+PROBES, PROBE_FRAMES = 16, 64  # runs of neighbouring frames on which the turning is checked
+CLEAR_CORRELATION = 0.75
 
 
 def obstacle_to_replay(recording: Recording) -> str | None:
@@ -57,11 +61,11 @@ def reproject(source: Frame, camera: Camera, right_m: float, turn_rad: float) ->
     bonnet = camera.bonnet_row or camera.height
     horizon = min(max(0, math.ceil(camera.horizon_row)), bonnet)
     view = source.copy()
-    for motion, top, bottom in ((sky, 0, horizon), (road, horizon, bonnet)):
+    for shift, top, bottom in ((sky, 0, horizon), (road, horizon, bonnet)):
         if top < bottom:
             view[top:bottom] = cv2.warpPerspective(
                 source[:bonnet],
-                to_pixel @ motion @ to_ray @ np.array([[1, 0, 0], [0, 1, top], [0, 0, 1]]),
+                to_pixel @ shift @ to_ray @ np.array([[1, 0, 0], [0, 1, top], [0, 0, 1]]),
                 (camera.width, bottom - top),
                 flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
                 borderMode=cv2.BORDER_REPLICATE,
@@ -74,6 +78,8 @@ class ReplayVehicle(Vehicle):
 
     Standing, reversing, excluded and unreadable frames are passed over. `blind` shows black frames, at no cost.
     """
+
+    _asked: float | None  # the steering on its way to the wheels; None just after the car is put back
 
     def __init__(self, recording: Recording, blind: bool = False) -> None:
         self.spec = replace(recording.spec, real_time=False, physical=False)
@@ -89,7 +95,7 @@ class ReplayVehicle(Vehicle):
         self._after_gap = np.r_[True, np.diff(self.indexes) > 1]
         self.stretches_s = np.add.reduceat(self._seconds, np.flatnonzero(self._after_gap))  # driven without a gap
         self._wheel = _wheel_steering(self.recording)[self.indexes]
-        self._bearing = (self._metres * self._curvature(self._wheel)).cumsum()
+        self._bearing = (self._metres * _curvature(self.spec, self._wheel)).cumsum()
         self._distance = self._metres.cumsum()
         # The recorded path by dead reckoning, setting off along y.
         self.path = (self._metres * [np.sin(self._bearing), np.cos(self._bearing)]).cumsum(axis=1).T
@@ -103,7 +109,7 @@ class ReplayVehicle(Vehicle):
         at = self._at
         wheel = self._wheel[at] if self._asked is None else self._asked
         self._asked = action.steer
-        turn = float(self._metres[at] * (self._curvature(wheel) - self._curvature(self._wheel[at])))
+        turn = float(self._metres[at] * (_curvature(self.spec, wheel) - _curvature(self.spec, self._wheel[at])))
         self._offset += float(self._metres[at]) * math.sin(self._heading + turn / 2)
         self._heading += turn
         strayed = abs(self._offset) > self.limit_m
@@ -121,10 +127,7 @@ class ReplayVehicle(Vehicle):
 
     def _put_back(self) -> None:
         self._offset = self._heading = 0.0
-        self._asked: float | None = None
-
-    def _curvature(self, steer: NDArray[np.float32] | float) -> NDArray[np.float64]:
-        return np.tan(np.multiply(steer, self.spec.lock_rad or 0.0, dtype=float)) / self.spec.wheelbase_m
+        self._asked = None
 
     def _observe(self, at: int) -> Observation:
         index = int(self.indexes[at])
@@ -178,3 +181,25 @@ def _drivable(recording: Recording) -> NDArray[np.bool_]:
     moving = (recording.speed >= SLOWEST_SPEED * _scale(recording)) & np.isfinite(_wheel_steering(recording))
     joined = (np.diff(recording.episode) == 0) & (seconds > 0) & (seconds < LONGEST_GAP_S)
     return joined & (moving & ~recording.excluded)[:-1]
+
+
+def turning_seen(recording: Recording) -> float | None:
+    """How far the pictures turn, as a multiple of what the spec predicts from the steering. None if it is unclear."""
+    camera, spec = recording.spec.camera, recording.spec
+    starts = np.linspace(0, max(0, len(recording) - PROBE_FRAMES), PROBES).astype(int)
+    indexes = np.unique(starts[:, None] + np.arange(min(PROBE_FRAMES, len(recording))))
+    frames, readable = recording[indexes].frames(motion.SIZE)
+    pairs = (np.diff(indexes) == 1) & readable[:-1] & readable[1:] & _drivable(recording[indexes])
+    if pairs.sum() < PROBE_FRAMES:
+        return None
+    metres = np.diff(recording.time[indexes]) * recording.speed[indexes[:-1]]
+    predicted = metres * _curvature(spec, _wheel_steering(recording)[indexes[:-1]]) * camera.focal_px / camera.width
+    seen = motion.visual_yaw(frames[:-1], frames[1:])
+    # Summed over about a second, since the wheel and the picture are never quite in step.
+    sums = [np.convolve(np.where(pairs, turn, np.nan), np.ones(12), "valid") for turn in (predicted, seen)]
+    response = motion.steering_response(sums[0], sums[1], range(3))
+    return response.gain if abs(response.correlation) > CLEAR_CORRELATION else None
+
+
+def _curvature(spec: Spec, steer: NDArray[np.float32] | float) -> NDArray[np.float64]:
+    return np.tan(np.multiply(steer, spec.lock_rad or 0.0, dtype=float)) / spec.wheelbase_m
