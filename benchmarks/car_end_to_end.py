@@ -9,7 +9,6 @@ import asyncio
 import math
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import time
@@ -44,7 +43,7 @@ def running(bench, *words, **streams):
         try:
             yield process
         finally:
-            process.send_signal(signal.SIGINT)
+            process.terminate()
 
 
 def calibrate(bench):
@@ -113,6 +112,7 @@ class Navigator:
 
 def record(bench):
     navigator, expert, port = Navigator(bench), Expert(bench.world.sim), free_port()
+    expert.reset(bench.world.sim.spec)
     steering = read_config(WORK / "car.toml").steering
     reach, began = 1 - abs(steering.trim) - steering.backlash / 2, time.monotonic()
 

@@ -6,7 +6,6 @@ Give a model file for a 160x120 camera, or let it train one on the simulator's g
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import time
@@ -108,7 +107,7 @@ def drive_and_record(venv, model, *options):
             time.sleep(DRIVE_S)
             cpu, ended, memory = cpu_seconds(pids) - before, time.monotonic(), [peak_mb(pid) for pid in pids]
         finally:
-            process.send_signal(signal.SIGINT)
+            process.terminate()
     recording = read(WORK / "run.drive")
     rate = (len(recording) - 1) / (recording.time[-1] - recording.time[0])
     return memory, 1000 * cpu / (rate * (ended - began)), rate

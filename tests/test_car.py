@@ -1,6 +1,7 @@
 """A real car's code and the vendors' libraries, over emulated buses."""
 
 import math
+import threading
 import time
 from dataclasses import replace
 
@@ -88,6 +89,19 @@ def test_a_late_command_is_not_obeyed_but_the_next_one_is(tmp_path):
         drive_until(car, Action(0.5, 1), lambda: bench.car.driven)
         with pytest.raises(CopycarError, match="Another copycar"):
             Chassis(LEGO).__enter__()
+
+
+def test_after_a_long_gap_even_a_fresh_command_is_refused(tmp_path, monkeypatch):
+    with on_bench(LegoCar(), tmp_path) as bench, Car(LEGO) as car:
+        car.reset()
+        car.arm()
+        wait_until(lambda: car.step(Action(0, 1)).applied is None)
+        monkeypatch.setattr("copycar.vehicles.car.vehicle.GIVE_UP_S", 0.4)
+        bench.camera = "frozen"
+        threading.Timer(0.8, setattr, [bench, "camera", "live"]).start()
+        with pytest.raises(CopycarError, match="no command came in time"):
+            drive_until(car, Action(0, 1), lambda: False)
+        assert not bench.car.driven
 
 
 def test_the_servo_car_arms_its_esc_and_reverses(tmp_path):

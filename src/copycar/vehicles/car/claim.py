@@ -10,15 +10,15 @@ from typing import IO
 from copycar.core import CopycarError
 
 
-def _path() -> Path:
+def lock_path() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "copycar" / "car.lock"
 
 
 def _open() -> IO[bytes]:
     if sys.platform != "linux":
         raise CopycarError("A car's motors are driven from its Raspberry Pi. Run this there, or `copycar car serve`.")
-    _path().parent.mkdir(parents=True, exist_ok=True)
-    return _path().open("ab", buffering=0)
+    lock_path().parent.mkdir(parents=True, exist_ok=True)
+    return lock_path().open("ab", buffering=0)
 
 
 def claim() -> IO[bytes]:
@@ -40,8 +40,8 @@ def ask_to_stop() -> None:
         file.truncate(1)  # which needs no room on a full card
 
 
-def stop_was_asked() -> bool:
+def stop_was_asked(lock: Path) -> bool:
     try:
-        return _path().stat().st_size > 0
+        return lock.stat().st_size > 0
     except FileNotFoundError:
         return True  # nobody could ask any more

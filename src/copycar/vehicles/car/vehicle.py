@@ -77,7 +77,7 @@ class Car(Vehicle):
         self._deciding = threading.RLock()
         self._cleanup = ExitStack()
         self._seen_at = -math.inf
-        self._moving = False
+        self._driven_at: float | None = None  # of the last picture answered with throttle, unless told to stop since
         self._held_steps = 0
 
     def __enter__(self) -> Self:
@@ -110,20 +110,21 @@ class Car(Vehicle):
 
     def step(self, action: Action) -> Feedback:
         with self._deciding:
-            if self._moving and time.monotonic() - self._seen_at > GIVE_UP_S:
-                self.chassis.trip(f"The car stopped because no command came for {GIVE_UP_S:g} s. Start again.")
+            if self._driven_at and time.monotonic() - self._driven_at > GIVE_UP_S:
+                self.chassis.trip(f"The car stopped because no command came in time for {GIVE_UP_S:g} s. Start again.")
             throttle = action.throttle if self.armed else 0.0
             power = throttle * self.config.throttle.limit
             in_time = self.chassis.drive(self.linkage.position(action.steer), power, since=self._seen_at)
             applied = Action(action.steer, throttle) if in_time else Action()
-            self._moving = applied.throttle != 0
+            if in_time:
+                self._driven_at = self._seen_at if throttle else None
         self._explain_standing(applied.throttle != action.throttle, in_time)
         held = applied != action
         return Feedback(self._observe(resumed=held), applied=applied if held else None)
 
     def stop(self) -> None:
         with self._deciding:
-            self._moving = False
+            self._driven_at = None
             self.chassis.halt()
 
     def close(self) -> None:

@@ -20,13 +20,13 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from copycar.core import CopycarError
-from copycar.vehicles.car.claim import stop_was_asked
+from copycar.vehicles.car.claim import lock_path, stop_was_asked
 from copycar.vehicles.car.config import CarConfig
 from copycar.vehicles.car.motors import Motors, open_motors, twice
 
 LEASE = struct.Struct("d")
 PULSE, STOP_ASKED = b".", b"!"
-TICK_S = 0.04
+TICK_S = 0.05
 START_S = 30.0
 LAST_HALTS, LAST_HALTS_S = 3, 10.0
 
@@ -89,27 +89,22 @@ def _halt(motors: Motors) -> bool:
 
 def _watch(motors: Motors, leases: int, pulses: int) -> None:
     """Returns when the driving program has gone."""
-    until = next_tick = 0.0
-    stop_asked = False
-    while True:
-        now = time.monotonic()
-        wake = min(next_tick, until) if until else next_tick
-        if select.select([leases], [], [], max(0.0, wake - now))[0]:
+    gone = select.poll()
+    gone.register(leases, select.POLLHUP)
+    lock = lock_path()
+    until, wait, stop_asked = 0.0, 0.0, False
+    while not gone.poll(1000 * wait):
+        with suppress(BlockingIOError):
             # Writes this small arrive whole, so the last bytes are always one lease.
-            if not (received := os.read(leases, 8192 * LEASE.size)):
-                return
-            (until,) = LEASE.unpack(received[-LEASE.size :])
-        now = time.monotonic()
-        ticked = now >= next_tick
-        if ticked:
-            next_tick = now + TICK_S
-            stop_asked = stop_asked or stop_was_asked()
-            with suppress(OSError):
-                os.write(pulses, STOP_ASKED if stop_asked else PULSE)
-        # Again at every tick: a write can be lost, or overtaken by a late one from the other process.
-        if (now >= until or stop_asked) and (ticked or until):
-            _halt(motors)
-            until = 0.0
+            if received := os.read(leases, 8192 * LEASE.size):
+                (until,) = LEASE.unpack(received[-LEASE.size :])
+        stop_asked = stop_asked or stop_was_asked(lock)
+        left = until - time.monotonic()
+        if left <= 0 or stop_asked:
+            _halt(motors)  # at every tick: a write can be lost, or overtaken by a late one from the other process
+        with suppress(OSError):
+            os.write(pulses, STOP_ASKED if stop_asked else PULSE)
+        wait = left if 0 < left < TICK_S else TICK_S
 
 
 def main() -> None:
@@ -118,6 +113,7 @@ def main() -> None:
     pulses = os.dup(sys.stdout.fileno())
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a library's chatter is no pulse
     os.set_blocking(pulses, False)
+    os.set_blocking(sys.stdin.fileno(), False)
     try:
         motors = open_motors(CarConfig.from_dict(json.loads(sys.argv[1])).board)
     except CopycarError as error:
