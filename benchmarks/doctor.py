@@ -85,7 +85,7 @@ def simulated(seed, random):
     for number, track in enumerate(tracks):
         weathers, driver = random.choice(WEATHERS, 2, replace=False), ("expert", "keyboard")[number % 3 == 2]
         recording = simulate(track, weathers, seed, driver)
-        if number % 4 == 1:  # as another program would have kept it, without the applied action
+        if number % 4 == 1:
             convert(recording.path, WORK / f"log-{number}", "udacity")
             recording = read(WORK / f"log-{number}")
         name = f"{track} ({driver}, {' and '.join(weathers)}, {recording.kind})"

@@ -1,16 +1,18 @@
 import json
 import os
+import shutil
 import subprocess
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 
 import av
 import numpy as np
 import pytest
-from made_up import SPEC, frame, number_of, step
+from made_up import SPEC, frame, number_of, step, tub_folder, tub_record
 
 from copycar import cli
-from copycar.core import Camera, Command, Truth
+from copycar.core import Action, Camera, Command, CopycarError, Truth
 from copycar.recordings import LEFT, Edit, FrameFolder, Recorder, add_edit, convert, read, read_steps
 from copycar.recordings.film import write_film
 
@@ -24,6 +26,7 @@ def drive(tmp_path):
     with Recorder(tmp_path / "a.drive", THREE_CAMERAS) as recorder:
         for number in range(14):
             changes = {"label": None} if number == 12 else {"command": Command(number // 4)}
+            changes |= {"applied": Action(-0.5, 0.5)} if number == 7 else {}
             sides = frame(number + 1), frame(number + 2)
             recorder.append(step(number, resumed=number == 6, sides=sides, truth=Truth(number), **changes))
     add_edit(tmp_path / "a.drive", Edit("exclude", 13, 13))
@@ -36,11 +39,28 @@ def test_a_drive_survives_any_two_conversions(drive, tmp_path, first, second):
     assert cli.main(["convert", str(tmp_path / "first"), "-o", str(tmp_path / "second"), "--to", second]) == 0
     before, after = read(drive)[:12], read(tmp_path / "second")
     assert len(after) == (13 if first == second == "copycar" else 12)
-    for column in ("steer", "throttle", "speed", "command", "episode"):
+    for column in ("steer", "applied", "throttle", "speed", "command", "episode"):
         assert getattr(after, column)[:12] == pytest.approx(getattr(before, column))
     assert [after.jpeg(index) for index in range(12)] == [before.jpeg(index) for index in range(12)]
     assert after.jpeg(3, LEFT) == (None if "tub" in (first, second) else before.jpeg(3, LEFT))
     assert (after.kind, after.spec.camera.focal_px, after.spec.rate_hz) == (second, 20.0, 10.0)
+
+
+def test_the_note_yields_to_a_label_changed_since_and_is_refused_if_newer(drive, tmp_path):
+    convert.convert(drive, tmp_path / "log", "udacity")
+    log, note = tmp_path / "log" / "driving_log.csv", tmp_path / "log" / "copycar.json"
+    log.write_text(log.read_text().replace(",0.28,", ",0.75,"))
+    assert read(log).applied[7] == 0.75
+    note.write_text(note.read_text().replace('"format": 1', '"format": 2'))
+    with pytest.raises(CopycarError, match="newer copycar"):
+        read(log)
+
+
+def test_the_first_format_of_the_note_still_reads(tmp_path):
+    tub_folder(tmp_path, [tub_record(number) for number in range(3)])
+    shutil.copy(Path(__file__).parent / "samples" / "format-1.copycar.json", tmp_path / "copycar.json")
+    recording = read(tmp_path)
+    assert (recording.spec.camera.focal_px, recording.applied[1]) == (20.0, -0.5)
 
 
 def test_our_own_format_keeps_the_truth(drive, tmp_path):
@@ -77,12 +97,14 @@ def test_a_tub_has_the_layout_that_donkeycar_seeks_by(drive, tmp_path, monkeypat
         assert [json.loads(line)["_index"] - sidecar["start_index"] for line in lines] == list(range(len(lines)))
 
 
-@pytest.mark.skipif("DONKEYCAR_PYTHON" not in os.environ, reason="set DONKEYCAR_PYTHON to a Python with Donkeycar")
+@pytest.mark.skipif("DONKEY_VENV" not in os.environ, reason="set DONKEY_VENV to a venv with Donkeycar")
 def test_donkeycar_itself_opens_a_tub(drive, tmp_path, monkeypatch):
     monkeypatch.setattr(convert, "CATALOG_LENGTH", 5)
     convert.convert(drive, tmp_path / "tub", "tub")
     script = "from donkeycar.parts.tub_v2 import Tub; print([record['user/angle'] for record in Tub('tub')])"
-    run = subprocess.run([os.environ["DONKEYCAR_PYTHON"], "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    run = subprocess.run(
+        [Path(os.environ["DONKEY_VENV"], "bin", "python"), "-c", script], cwd=tmp_path, capture_output=True, text=True
+    )
     assert str([number / 25 for number in range(12)]) in run.stdout
 
 

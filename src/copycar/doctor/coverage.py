@@ -21,7 +21,7 @@ LEAST_OCCASIONS, LEAST_COMMAND_FRAMES = 3, 30
 LIGHT_SPELL_S = 30.0  # long enough for the scenery to even out
 # Ratios of Survey.light that scenery alone does not reach. Within one episode, shade on the road can reach any.
 OTHER_LIGHT = np.log([1.45, 1.6, 1.2, np.inf, np.inf])
-OTHER_EPISODE_LIGHT = np.log([1.2, 1.25, 1.08, 1.08, 1.15])
+OTHER_EPISODE_LIGHT = np.log([1.12, 1.25, 1.08, 1.08, 1.15])
 
 
 def _count(masks: list[Mask]) -> int:

@@ -21,6 +21,7 @@ from copycar.recordings import sources
 from copycar.recordings.drive_file import read_steps
 from copycar.recordings.edits import Edit, add_edit
 from copycar.recordings.locate import SUFFIX
+from copycar.recordings.note import write_note
 from copycar.recordings.reading import Behaviors, read
 from copycar.recordings.recorder import Recorder
 from copycar.recordings.recording import CENTRE, LEFT, RIGHT, Recording, runs
@@ -107,14 +108,14 @@ def _step(recording: Recording, index: int) -> Step:
 def _start_folder(recording: Recording, folder: Path, image_folder: str) -> list[int]:
     """Returns each frame's time in milliseconds since 1970: all different, and with breaks that readers will see."""
     (folder / image_folder).mkdir(parents=True)
-    note = {"format": 1, "spec": recording.spec.to_dict()}
-    (folder / sources.SPEC_NOTE).write_text(json.dumps(note, indent=2), "utf-8")
     least_break_s = max(2 * sources.BREAK_S, 4 / recording.spec.rate_hz)
     clock = sources.running_on(recording.time, recording.episode, least_break_s)
     is_calendar_time = 1e9 < clock[0] < 1e10
     milliseconds = np.round(1000 * (clock if is_calendar_time else clock - clock[0] + round(time.time())))
     count = np.arange(len(clock))
-    return list(map(int, np.maximum.accumulate(milliseconds - count) + count))
+    distinct = list(map(int, np.maximum.accumulate(milliseconds - count) + count))
+    write_note(recording, distinct, folder)
+    return distinct
 
 
 def _decimal(value: Any) -> str:

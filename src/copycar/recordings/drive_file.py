@@ -166,6 +166,8 @@ def read_drive(path: Path) -> Recording:
         if not steps:
             raise sources.nothing_usable(path, "recorded steps", [])
         table = np.array(steps, np.float64).T
+        if not np.isfinite(table[:2]).all():
+            raise ValueError("a step has no number")
         has_sides = db.execute("SELECT 1 FROM images WHERE camera > 0 LIMIT 1").fetchone() is not None
     row = table[0].astype(np.int64)
     time = sources.fill_clock(table[2], row, spec.rate_hz)

@@ -24,7 +24,6 @@ MAX_ROWS = 2_000_000
 MAX_TEXT_BYTES = 512 * 2**20
 MAX_LINE_CHARS = 2**20
 MAX_IMAGE_BYTES = 32 * 2**20
-SPEC_NOTE = "copycar.json"
 BREAK_S = 1.0  # a longer wait for a frame starts a new episode
 
 
@@ -148,16 +147,6 @@ def checked_spec(fields: Any, where: Path) -> Spec:
     except (KeyError, TypeError, AttributeError):
         pass
     raise CopycarError(f"{where} describes its camera or vehicle wrongly. Copy it again from where it was made.")
-
-
-def spec_note(folder: Path) -> Spec | None:
-    """What `convert` noted of the vehicle, which the other formats have no place for."""
-    if not (path := folder / SPEC_NOTE).is_file():
-        return None
-    note = parse_json("".join(read_lines(path)))
-    if isinstance(note, dict) and note.get("format") != 1:
-        raise CopycarError(f"{path} is from a newer copycar. Upgrade copycar, or delete that file.")
-    return checked_spec(note and isinstance(note, dict) and note.get("spec"), path)
 
 
 def without_sides(spec: Spec) -> Spec:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ import numpy as np
 
 from copycar.core import Camera, Command, CopycarError, Spec
 from copycar.recordings import sources
+from copycar.recordings.note import with_note
 from copycar.recordings.recording import CENTRE, Recording, Skipped
 
 NOMINAL_HZ = 20.0
@@ -64,13 +64,10 @@ def read_tub(folder: Path, behaviors: Mapping[str, Command] | None = None) -> Re
     kept = [records[index] for index in paths]
     sessions = np.array([str(record.get("_session_id"))[:40] for record in kept])
     camera = Camera(*sources.usual_size(list(paths.values()), folder))
-    spec = sources.spec_note(folder)
-    if spec is None or (spec.camera.width, spec.camera.height) != (camera.width, camera.height):
-        spec = Spec("donkeycar", camera, NOMINAL_HZ)
-    return Recording(
+    recording = Recording(
         path=folder,
         kind="tub",
-        spec=replace(sources.without_sides(spec), rate_hz=sources.rate_of(time, spec.rate_hz)),
+        spec=Spec("donkeycar", camera, sources.rate_of(time, NOMINAL_HZ)),
         row=row,
         time=time,
         episode=sources.episodes_of(time, sessions[1:] != sessions[:-1]),
@@ -84,6 +81,7 @@ def read_tub(folder: Path, behaviors: Mapping[str, Command] | None = None) -> Re
         skipped=skipped,
         image_name=lambda row: Path(paths[row]).name,
     )
+    return with_note(recording, folder)
 
 
 def _number(value: object) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 from copycar.core import MPH, UDACITY, Camera, Spec
 from copycar.recordings import sources
 from copycar.recordings.driving_log import parse_log
+from copycar.recordings.note import with_note
 from copycar.recordings.recording import Recording, Skipped
 
 LOG_NAME = "driving_log.csv"
@@ -46,10 +47,10 @@ def read_udacity(log: Path) -> Recording:
     pedals = throttle - np.nan_to_num(brake)
     has_sides = any(find(number, 1) and find(number, 2) for number in written)
     size = sources.usual_size(centres, log)
-    spec = sources.spec_note(log.parent) or UDACITY
+    spec = UDACITY
     if size != (spec.camera.width, spec.camera.height):
         spec = Spec("udacity log", Camera(*size), UDACITY.rate_hz)
-    return Recording(
+    recording = Recording(
         path=log,
         kind="udacity",
         spec=replace(spec if has_sides else sources.without_sides(spec), rate_hz=sources.rate_of(time, spec.rate_hz)),
@@ -66,3 +67,4 @@ def read_udacity(log: Path) -> Recording:
         skipped=skipped,
         image_name=lambda row: Path(find(row, 0) or "").name,
     )
+    return with_note(recording, log.parent, has_sides)
