@@ -2,6 +2,7 @@ import json
 import math
 import shutil
 import threading
+from dataclasses import replace
 
 import av
 import numpy as np
@@ -10,15 +11,28 @@ from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import sync_playwright
 from scipy import stats
+from stand_ins.udacity import Road, UdacitySimulator
 from tiny_model import write_tiny_model
 
-from copycar import Action, Autopilot, Command, CopycarError, Driver, Recorder, VehicleOptions, open_vehicle, score
+from copycar import (
+    Action,
+    Autopilot,
+    Command,
+    CopycarError,
+    Driver,
+    Recorder,
+    VehicleOptions,
+    images,
+    open_vehicle,
+    score,
+)
 from copycar.cli import main
 from copycar.drivers.scripted import demonstrate, scripted_driver
 from copycar.evaluate import Run, Scores, write_report
 from copycar.evaluate.scores import rate, share_interval
 from copycar.evaluate.suites import FIRST_UNSEEN_SEED, SUITES
 from copycar.sim.names import parse
+from copycar.vehicles.udacity import UdacityVehicle
 
 SMALL = "width=32"  # for drivers that do not look
 
@@ -81,7 +95,7 @@ def test_riding_the_kerb_shows():
 def test_the_undrawn_baseline_is_a_real_run_without_steering():
     scores = score(lambda frame: 0.0, f"sim:jungle,laps=0.3,{SMALL}", speed=5.0)
     assert scores.interventions == scores.never_steer.interventions > 3
-    assert scores.each[0].seconds == scores.each[0].never_steer.seconds
+    assert scores.each[0].seconds == pytest.approx(scores.each[0].never_steer.seconds)
     assert np.median(scores.each[0].trace["speed"]) == pytest.approx(5, abs=0.5)
 
 
@@ -117,6 +131,28 @@ def test_a_driver_that_cannot_travel_drives_here():
 
     score(driver, f"sim:lake,{SMALL}", f"sim:lake,reverse,{SMALL}", seconds=1, workers=2)
     assert len(frames) >= 30
+
+
+def test_udacitys_simulator_gives_distance_but_no_verdict(model, tmp_path):
+    road = Road(images.encode(np.zeros((160, 320, 3), np.uint8)), 5.0)
+    car = UdacityVehicle(port=0).__enter__()
+    with UdacitySimulator(car.port, road, frame_s=0.01):
+        try:
+            scores = score(model, car, seconds=0.2)
+        finally:
+            car.__exit__()
+    assert scores.km > 0
+    assert scores.per_km is scores.autonomy is scores.runs is scores.never_steer is None
+    write_report(scores, tmp_path / "report.html")
+    assert "cannot be counted" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_real_car_is_not_set_going(model):
+    with open_vehicle("sim:lake") as car:
+        car.spec = replace(car.spec, physical=True)
+        with pytest.raises(CopycarError, match="real car"):
+            score(model, car)
+        assert car.journey.distance_m == 0
 
 
 def test_the_suites_are_what_they_claim():

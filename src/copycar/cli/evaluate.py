@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -87,9 +88,12 @@ def print_scores(scores: Scores) -> None:
         sentence, tone = verdict(part)
         out.print(f"\n{name}", style="bold")
         out.print(sentence, style=COLOURS.get(tone))
-        table = Table("", "Model", "95% interval", "Never steering", box=None, header_style="dim")
-        for figure in figures(part):
-            table.add_row(figure.label, figure.value, figure.interval, figure.never_steer)
+        rows = [(each.label, each.value, each.interval, each.never_steer) for each in figures(part)]
+        headings = "", "Model", "95% interval", "Never steering"
+        filled = [any(column) for column in zip(*rows, strict=True)]
+        table = Table(*compress(headings, filled), box=None, header_style="dim")
+        for row in rows:
+            table.add_row(*compress(row, filled))
         out.print(table)
         failures = [(run, failure) for run in part.each for failure in run.failures]
         for run, failure in failures[:MOST_FAILURES_TOLD]:

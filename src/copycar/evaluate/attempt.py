@@ -1,4 +1,4 @@
-"""One driver on one vehicle, with what the built-in simulator adds: a map, and the same run without steering."""
+"""One driver on one vehicle, beside the same run without steering where that costs no one's time."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from copycar.control import Autopilot
-from copycar.core import Action, CopycarError, Driver, Feedback, Observation, Spec, Vehicle
+from copycar.core import Action, CopycarError, Driver, Feedback, Observation, Progress, Spec, Vehicle, no_progress
 from copycar.drivers.scripted import Simulated
 from copycar.evaluate.run import Run, measure
 
@@ -29,6 +29,7 @@ def attempt(
     speed: float | None = None,
     seconds: float | None = None,
     video: Path | None = None,
+    progress: Progress = no_progress,
 ) -> Run:
     if vehicle.spec.physical:
         raise CopycarError(
@@ -41,7 +42,12 @@ def attempt(
         speed = speed or driver.speed
         driver = _AtSpeed(driver, speed)
     if not isinstance(vehicle, Simulated):
-        return measure(name, vehicle, driver, seed, seconds or _longest_s(vehicle.spec), video)
+        seconds = seconds or _longest_s(vehicle.spec)
+        run = measure(name, vehicle, driver, seed, seconds, video, progress)
+        if not vehicle.spec.real_time:
+            run.never_steer = measure(name, vehicle, Autopilot(speed), seed, seconds)
+        progress(f"Driving {name}", 1.0)
+        return run
 
     sim = cast("SimVehicle", vehicle)
     if speed and speed > (top := sim.track.chassis.top_speed):
@@ -91,12 +97,14 @@ class _Unrendered(Vehicle):
 
     def reset(self, seed: int | None = None) -> Feedback:
         first = self.sim.reset(seed)
+        self._now = first.observation.time
         return replace(first, observation=replace(first.observation, image=self.NOTHING))
 
     def step(self, action: Action) -> Feedback:
         truth, end = self.sim.advance(action, 1 / self.spec.rate_hz)
-        car = self.sim.journey.car
-        return Feedback(Observation(self.NOTHING, car.time, car.speed, resumed=truth.intervened), truth, end)
+        self._now += 1 / self.spec.rate_hz
+        speed = self.sim.journey.car.speed
+        return Feedback(Observation(self.NOTHING, self._now, speed, resumed=truth.intervened), truth, end)
 
     def stop(self) -> None:
         self.sim.stop()

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from copycar import images
-from copycar.core import Driver, End, Frame, Step, Truth, Vehicle
+from copycar.core import Driver, End, Frame, Progress, Step, Truth, Vehicle, no_progress
 from copycar.loop import drive
 
 PICTURES_BEFORE_S = (2.0, 1.0, 0.0)  # of each failure
@@ -76,12 +77,18 @@ class Run:
 
 
 def measure(
-    name: str, vehicle: Vehicle, driver: Driver, seed: int = 0, seconds: float = math.inf, video: Path | None = None
+    name: str,
+    vehicle: Vehicle,
+    driver: Driver,
+    seed: int = 0,
+    seconds: float = math.inf,
+    video: Path | None = None,
+    progress: Progress = no_progress,
 ) -> Run:
     """Drive an entered vehicle to the end of its episode, or for so many seconds, and film it if asked."""
     watch = _Watch(vehicle.spec.rate_hz)
     with closing(drive(vehicle, driver, seed=seed)) as steps:
-        watched = watch.follow(steps, seconds)
+        watched = watch.follow(steps, seconds, partial(progress, f"Driving {name}"))
         if video is None:
             deque(watched, maxlen=0)
         else:
@@ -107,18 +114,21 @@ class _Watch:
         self.end: End | None = None
         self.furthest: tuple[float, float] | None = None  # how far, and since when
 
-    def follow(self, steps: Generator[Step, None, None], seconds: float) -> Iterator[Step]:
+    def follow(
+        self, steps: Generator[Step, None, None], seconds: float, report: Callable[[float], None]
+    ) -> Iterator[Step]:
         start = None
         for step in steps:
             start = step.observation.time if start is None else start
             self._see(step, step.observation.time - start)
+            report(max((step.observation.time - start) / seconds, (step.truth and step.truth.laps) or 0.0))
             yield step
             if step.observation.time - start >= seconds or self._has_stalled(step):
                 return
 
     def _has_stalled(self, step: Step) -> bool:
         """Or a driver who stands still would keep us waiting for ever, and earn full autonomy."""
-        if step.truth is None:
+        if step.truth is None or step.end is not None:
             return False
         now = step.observation.time
         if self.furthest is None or step.truth.distance_m > self.furthest[0] + LEAST_PROGRESS_M:

@@ -66,7 +66,7 @@ def score(
     simulated = [index for index, trial in enumerate(trials) if trial.simulated]
     if simulated:
         progress("Driving", 0.0)
-        sent = _ModelFile(pilot.path.name, pilot.path.read_bytes(), pilot.speed) if type(pilot) is Model else pilot
+        sent = _ModelFile(pilot.path.name, pilot._graph, pilot.speed) if type(pilot) is Model else pilot
         if not can_travel(sent):
             if cluster:
                 raise CopycarError(
@@ -104,7 +104,7 @@ class _Trial:
 
 @dataclass(frozen=True)
 class _ModelFile:
-    """A model by its contents, since another machine has no such path."""
+    """A model by its contents, since another machine has no such path, and the file here may have changed."""
 
     name: str
     graph: bytes
@@ -173,7 +173,7 @@ def _try(
             run = score_recording(pilot, subject, video, progress)
         else:
             speed = terms.speed(subject.spec) if callable(terms.speed) else terms.speed
-            run = attempt(trial.name, subject, pilot, trial.seed, speed, terms.seconds, video)
+            run = attempt(trial.name, subject, pilot, trial.seed, speed, terms.seconds, video, progress)
         return run, run.video.read_bytes() if run.video else None
 
 

@@ -39,11 +39,11 @@ def obstacle_to_replay(recording: Recording) -> str | None:
     spec, camera = recording.spec, recording.spec.camera
     unknown = {
         "speed": not np.isfinite(recording.speed).any(),
-        "camera geometry": None in (camera.focal_px, camera.pitch_rad, camera.height_m),
-        "steering geometry": None in (spec.wheelbase_m, spec.lock_rad),
+        "geometry of the camera and steering": None
+        in (camera.focal_px, camera.pitch_rad, camera.height_m, spec.wheelbase_m, spec.lock_rad),
     }
     if any(unknown.values()):
-        return "it holds no " + " or ".join(name for name, is_unknown in unknown.items() if is_unknown)
+        return "it holds no " + " and no ".join(name for name, is_unknown in unknown.items() if is_unknown)
     if not _drivable(recording).any():
         return f"the car never moves from one readable frame to another within {LONGEST_GAP_S} s"
     return None
