@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from tyro.conf import Positional, arg
 
 from copycar.cli.driving import DrivingArgs, announce
-from copycar.cli.terminal import err, out, parse, print_json
+from copycar.cli.terminal import err, out, parse, print_json, progress
 
 if TYPE_CHECKING:
     from copycar.cockpit import Cockpit
@@ -68,7 +68,8 @@ def main(argv: list[str]) -> None:
             yield
 
     reward = reward_named(args.reward) if args.reward else None
-    with open_vehicle(args.vehicle, VehicleOptions(args.host, real_time=args.judge == "person")) as vehicle:
+    options = VehicleOptions(args.host, real_time=args.judge == "person")
+    with open_vehicle(args.vehicle, options) as vehicle, progress() as report:
         result = reinforce(
             vehicle,
             args.output,
@@ -86,6 +87,7 @@ def main(argv: list[str]) -> None:
             weights=args.weights,
             attend=attend,
             tell=err.print,
+            progress=report,
         )
     if args.json:
         model, run = result.path and str(result.path), str(result.folder)

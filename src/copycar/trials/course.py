@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from copycar.vehicles.sim import SimVehicle
 
 WHOLE = "whole"
-TEST_PATIENCE = 5  # times an episode's limit, so that a test reaches the end of a long track
+TEST_S = 300.0  # long enough to reach the end of any likely track
 
 
 class Course:
@@ -59,7 +59,7 @@ class Course:
 
     def drive(self, attempt: Attempt, driver: Driver, path: Path, rng: np.random.Generator) -> None:
         """Records one attempt and fills it in as it goes, so that it is true however it is broken off."""
-        cockpit, limit_s = self.cockpit, self.seconds * (TEST_PATIENCE if attempt.test else 1)
+        cockpit, limit_s = self.cockpit, max(self.seconds, TEST_S) if attempt.test else self.seconds
         judge = AutoJudge(self._unjudged, rng) if self.auto and self._unjudged else None
         own_settings = self._sim and self._sim.settings
         if self._sim:

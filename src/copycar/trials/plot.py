@@ -40,6 +40,6 @@ def save_plot(journal: Journal, path: Path) -> None:
     axes.set(title=chart.title, xlabel=chart.x_label, ylabel=chart.y_label, ylim=(0, None))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
     with atomic(path) as scratch:
         figure.savefig(scratch, dpi=110, format="png")
