@@ -1,4 +1,4 @@
-"""From `car init` to a garden lap, by the real commands and the real `brickpi3`, in real time: about 20 minutes.
+"""From `car init` to a garden lap, by the real commands and the real `brickpi3`, in real time: about 25 minutes.
 
 The emulated board's motors move the simulator's Lego car. It pulls left, has play in its steering, wakes up off
 centre and is wired the wrong way round. A script stands in for the owner, at the terminal and on the page.
@@ -13,6 +13,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import aiohttp
@@ -29,11 +30,12 @@ from copycar.vehicles.car.config import read_config
 
 WORK = Path(__file__).parent / "work" / "car_end_to_end"
 RECORD_S = 300
-REINFORCE_EPISODES = 3
+REINFORCE_EPISODES = 10
+COPYCAR = [sys.executable, "-m", "copycar"]
 
 
 def copycar(bench, *words, **streams):
-    command = [sys.executable, "-m", "copycar", *map(str, words)]
+    command = [*COPYCAR, *map(str, words)]
     return subprocess.Popen(command, cwd=WORK, env=bench.environment, text=True, **streams)
 
 
@@ -150,7 +152,43 @@ def drive(bench):
     )
 
 
-STAGES = {stage.__name__: stage for stage in (calibrate, record, train, drive)}
+def judge_attempt(bench, learner, part, seed):
+    """Puts the car down, releases it, and presses a key half a second after it leaves the paper or finishes."""
+    sim = bench.world.sim
+    with bench.lock:
+        bench.look()
+        sim.settings = replace(sim.settings, part=part)
+        bench.world.put_back(seed)
+    print("r", file=learner.stdin, flush=True)
+    while not sim.journey.lost and sim.journey.truth().laps < 1:
+        assert learner.poll() is None, "the command ended early"
+        time.sleep(0.02)
+    failed = sim.journey.lost
+    time.sleep(0.5)
+    print("f" if failed else "g", file=learner.stdin, flush=True)
+    return not failed
+
+
+def reinforce(bench):
+    bench.world = Garden("paper")
+    shutil.rmtree(WORK / "paper-run", ignore_errors=True)
+    finished = {"training": [], "test": []}
+    with running(bench, "car", "serve", "--host", "127.0.0.1", "--port", 0, stdout=subprocess.PIPE) as server:
+        command = [*COPYCAR, "reinforce", server.stdout.readline().strip(), "-o", "paper.onnx", "--headless"]
+        command += ["--episodes", str(REINFORCE_EPISODES), "--test-every", str(REINFORCE_EPISODES)]
+        # The laptop has none of the car's devices.
+        with subprocess.Popen(command, cwd=WORK, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as learner:
+            for seed, line in enumerate(learner.stderr):
+                print("  " + line.rstrip())
+                if place := re.search(r"start of the (\w+) part", line):
+                    finished[place[1]].append(judge_attempt(bench, learner, place[1], seed))
+    print(
+        f"reinforce through car serve: status {learner.returncode} (target 0); finished "
+        + " and ".join(f"{sum(runs)} of {len(runs)} {part} runs" for part, runs in finished.items())
+    )
+
+
+STAGES = {stage.__name__: stage for stage in (calibrate, record, train, drive, reinforce)}
 
 
 def main():

@@ -19,7 +19,6 @@ from copycar.core import Action, CopycarError, Vehicle
 from copycar.vehicles.background import Background
 from copycar.vehicles.remote import HEARTBEAT_S, PROTOCOL, pack, pack_feedback
 
-PORT = 8878
 MAX_REQUEST_BYTES = 1024
 ABOUT = "This is a car. On your laptop, use this link as the vehicle: copycar record 'LINK' -o first.drive"
 
@@ -36,7 +35,7 @@ class Visit:
 class CarServer:
     """One client at a time. `make_car` is called for each, so that each begins disarmed and free of old faults."""
 
-    def __init__(self, make_car: Callable[[], Vehicle], host: str = LOOPBACK, port: int = PORT) -> None:
+    def __init__(self, make_car: Callable[[], Vehicle], host: str = LOOPBACK, port: int = 0) -> None:
         self.port = port
         self._make_car, self._spec = make_car, make_car().spec
         self._access = Access(host, secrets.token_urlsafe(16))  # even on loopback, since it moves motors
