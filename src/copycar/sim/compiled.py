@@ -9,8 +9,8 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba import extending
 from numba.core import cgutils, types
-from numba.extending import intrinsic
 
 # A bare Python number would widen the arithmetic round it to 64 bits, and halve the speed.
 F: Any = np.float32
@@ -26,6 +26,11 @@ _SHARED = zlib.crc32(
 _OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+def intrinsic(function: Callable[..., Any]) -> Any:
+    """An operation written in LLVM's own terms. Kernels call it without its first argument."""
+    return extending.intrinsic(function)
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Compiled once, and cached beside the source or, if that is read-only, in the user's cache folder."""
     function.__qualname__ += f"_{_SHARED:08x}"
@@ -36,7 +41,8 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    options: dict[str, Any] = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
+    return numba.njit(**options)(function)
 
 
 @intrinsic
@@ -93,13 +99,6 @@ def put(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(array, types.intp, array.dtype), build
-
-
-@inlined
-def blend(word: Any, share: Any) -> Any:
-    """Between the two floats that `halves` gives."""
-    first = U32(word[0]).view(np.float32)
-    return first + (U32(word[1]).view(np.float32) - first) * share
 
 
 @inlined

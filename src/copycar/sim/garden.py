@@ -57,7 +57,8 @@ class Garden(Track):
         first: End = self.paths[0, 0][0] if reverse else (0, 0)
         if not wanted:
             first = list(self.paths)[rng.integers(len(self.paths))]
-        leaving, pieces, junctions, driven, obeyed, lap_m = first, [], [], 0.0, 0, None
+        leaving, pieces, driven, obeyed, lap_m = first, [], 0.0, 0, None
+        junctions: list[Junction] = []
         # The walk goes on until it is back where it began, so that it can be driven for ever.
         while len(junctions) < JUNCTIONS_A_TOUR or lap_m is None or leaving != first:
             (junction, arm), path = self.paths[leaving]

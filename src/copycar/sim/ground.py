@@ -22,7 +22,6 @@ from copycar.sim.compiled import (
     ZERO,
     F,
     bilinear,
-    blend,
     byte,
     clamp,
     halved,
@@ -51,7 +50,7 @@ from copycar.sim.layout import (
 )
 from copycar.sim.panorama import direction, ray
 
-_NO_RIDGE = np.float32([1e6, 1e6]).view(np.uint64)[0]
+_NO_RIDGE = np.full(2, 1e6, np.float32).view(np.uint64)[0]
 
 
 @inlined
@@ -82,6 +81,17 @@ def _dashed(along: Any, blur: Any, share: Any) -> Any:
     end = start + blur
     whole = np.floor(end)
     return (whole * share + clamp(end - whole, ZERO, share) - clamp(start, ZERO, share)) / blur
+
+
+@inlined
+def _real(bits: Any) -> Any:
+    return U32(bits).view(np.float32)
+
+
+@inlined
+def _unless_outline(first: Any, second: Any, jump: Any, share: Any) -> Any:
+    """Across a hill's outline, a blend of two distances would be a point in mid-air: take one of them."""
+    return np.floor(share + HALF) if abs(first - second) > jump * (first + second) else share
 
 
 @inlined
@@ -138,14 +148,15 @@ def shade(
     sky_colour, colour, shadow_low, shadow_high = lanes(u32), lanes(u32), lanes(np.uint16), lanes(np.uint16)
 
     pieces = (width + LANES - 1) // LANES
-    road_rows = 0  # bit n: the road shows n rows below
+    road_rows = edge_rows = 0  # bit n: n rows below, the road shows; something other than its middle does
     for piece in range(height * pieces):
         row, first = height - 1 - piece // pieces, piece % pieces * LANES
         count = ((width - first if width - first < LANES else LANES) + BLOCK - 1) // BLOCK * BLOCK
         road_rows = (road_rows << (first == 0)) & 15 | (row == height - 1)
+        edge_rows = (edge_rows << (first == 0)) & 7 | (row == height - 1)
         start = np.uintp(row * stride + first)
-        # Above the road and beside the bonnet, every other row is filled in afterwards.
-        if (road_rows == 0 or bonnet_row <= row < height - 1) and row % 2:
+        # Only rows that hold the road's edges need every pixel. Elsewhere every other row is filled in afterwards.
+        if (road_rows == 0 or edge_rows == 0 or bonnet_row <= row < height - 1) and row % 2:
             depth_table[start] = -ONE
             continue
         y, x0 = (F(row) - F(height - 1) * HALF) * pixel, F(first) - F(width - 1) * HALF
@@ -179,14 +190,18 @@ def shade(
         # Where it lands, and how long and wide a patch of ground the pixel covers there.
         covered = ZERO
         for i in range(count):
-            on_left, on_right = halves(left, i), halves(right, i)
-            near_left, near_right = blend(on_left, part_y[i]), blend(on_right, part_y[i])
-            # Across a hill's outline, a blend of the two distances would be a point in mid-air.
-            outline = abs(near_left - near_right) > F(0.08) * (near_left + near_right)
-            side = np.floor(part_x[i] + HALF) if outline else part_x[i]
-            change = mix(blend(on_left, ZERO) - blend(on_left, ONE), blend(on_right, ZERO) - blend(on_right, ONE), side)
-            reach = ONE / mix(near_left, near_right, side)
-            cover[i] = unit((blend(halves(ridge, i), part_x[i]) - cover[i]) * F(0.7) + HALF)
+            on_left, on_right, on_ridge = halves(left, i), halves(right, i), halves(ridge, i)
+            low_left, high_left, low_right, high_right = (
+                _real(on_left[0]),
+                _real(on_left[1]),
+                _real(on_right[0]),
+                _real(on_right[1]),
+            )
+            side = _unless_outline(low_left + high_left, low_right + high_right, F(0.08), part_x[i])
+            low, high = mix(low_left, low_right, side), mix(high_left, high_right, side)
+            share = _unless_outline(low, high, F(0.22), part_y[i])
+            reach, change = ONE / mix(low, high, share), (low - high) * (ONE if share == part_y[i] else F(0.05))
+            cover[i] = unit((mix(_real(on_ridge[0]), _real(on_ridge[1]), part_x[i]) - cover[i]) * F(0.7) + HALF)
             covered += cover[i]
             distance[i], depth[i] = reach, reach * shrink[i] + (ZERO if cover[i] > HALF else F(1e9))
             wide[i] = reach * pixel * shrink[i]
@@ -258,10 +273,11 @@ def shade(
             wrap = I32(side) - 1
             texel_x, texel_y = I32(level_start) + (I32(np.floor(u)) & wrap), I32(np.floor(v))
             third[i], fourth[i] = texel_x + (texel_y & wrap) * I32(side), texel_x + ((texel_y + 1) & wrap) * I32(side)
-        paving = U32(0)
+        paving = beyond = U32(0)
         for i in range(count):
+            beyond = U32(beyond | (U32(1) if out[i] > palette.half_width * F(0.85) else U32(0)))
             paving = U32(paving | (own_grain[i] if long[i] < F(4) else U32(0)))
-        road_rows |= paving > 0
+        road_rows, edge_rows = road_rows | (paving > 0), edge_rows | (beyond > 0)
         for i in range(count):
             profile_start, grain_start = halves(sections, index[i])
             put(paint, i, profiles[profile_start + second[i]])
@@ -279,7 +295,9 @@ def shade(
             edge = (bilinear(clear, part_x[i], part_y[i]) - F(128)) / (F(6) + wide[i] * F(60) + long[i] * F(8))
             sunny[i] = unit(edge + HALF) * (ONE - cast[i])
             direct[i] = sunny[i] * bilinear(slant, part_x[i], part_y[i]) * F(1 / 128)
-        for i in range(count):
+        for i in range(0 if beyond else count):
+            red[i] = green[i] = blue[i] = contrast[i] = flooded[i] = ZERO
+        for i in range(count if beyond else 0):
             tone, rough = tone_of[i], roughness[i]
             stony = bilinear(halves(soil, i)[1], part_x[i], part_y[i]) * F(1 / 255)
             stony = unit((stony - HALF + rough * F(0.45)) * F(4) + HALF) * unit(stony * F(8))

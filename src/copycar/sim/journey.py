@@ -18,6 +18,11 @@ START_OFFSET, START_YAW = 0.1, 0.1  # a jittered start is within this share of t
 class Journey:
     """`s` (along the route) and `offset_m` (right of the road's centre) are of the middle of the car."""
 
+    s: float
+    offset_m: float
+    _furthest_m: float
+    _pushing_s: float
+
     def __init__(self, track: Track, route: Route, car: Car, lane_m: float = 0.0) -> None:
         self.track, self.route, self.line, self.car, self.lane_m = track, route, route.line, car, lane_m
         self.junctions_met = self.junctions_correct = 0

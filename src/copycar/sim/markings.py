@@ -44,8 +44,8 @@ def sections(track: Track, look: Look, weather: Weather) -> NDArray[np.uint64]:
         for style, beyond in (("half shaded", 0.15), ("shaded", 0.45)):
             styles[~bending[:, None] & (np.outer(sun_on_left, (1, -1)) > beyond)] = STYLES.index(style)
     for kind, stretch in track.features:
-        sides = [0, 1] if kind == "bridge" else [int(outer_side(track, stretch[0]) > 0)]
-        styles[np.ix_(within(along, stretch), sides)] = STYLES.index(kind)
+        sides = slice(None) if kind == "bridge" else int(outer_side(track, stretch[0]) > 0)
+        styles[within(along, stretch), sides] = STYLES.index(kind)
     cobbled = (styles == STYLES.index("bridge")) & (look.room is None)
     grains = np.where(cobbled, grain_start("cobbles"), grain_start(look.surface)).astype(np.uint64)
     return (styles * np.uint64(PROFILE_BLURS * PROFILE_BINS) | grains << np.uint64(32)).reshape(-1)
@@ -103,7 +103,7 @@ def _profile(look: Look, half: float, style: str, weather: Weather) -> NDArray[n
         stripes = kerb.second if style == "bend" else None
         sun = np.multiply(weather.sun, weather.towards_sun[2])
         lost = {"half shaded": 0.4, "shaded": 0.85}.get(style, 0.0) * sun / (sun + weather.ambient)
-        colour = tuple(kerb.colour * (1 - lost))
+        colour: Colour = tuple(np.multiply(kerb.colour, 1 - lost).tolist())
         band(half, half + kerb.width, colour, stripes, 0.12)
         band(half, half + 0.12 * kerb.width, shaded(colour, 0.62), stripes and shaded(stripes, 0.62), 0.2)
     band(0, half + 0.25 * (style == "dirt"), look.road, None, look.road_contrast, 0.5 if style == "dirt" else 1e-3)

@@ -39,7 +39,9 @@ class Canvas:
         """A clump of leaves, lit from above and to one side."""
         spots = self.rng.normal(0, 0.45, (leaves, 2)).clip(-1, 1)
         light = 0.85 + 0.55 * spots[:, 1] + 0.2 * spots[:, 0] + self.rng.normal(0, 0.14, leaves)
-        colours = (np.outer(light.clip(0.25), colour) + np.outer(np.maximum(light - 1, 0), (50, 25, 0))).clip(0, 255)
+        colours = (
+            np.outer(light.clip(0.25), np.asarray(colour)) + np.outer(np.maximum(light - 1, 0), (50, 25, 0))
+        ).clip(0, 255)
         places = self._places(spots * (wide, tall) + (x, y)).tolist()
         for place, leaf, size in zip(places, colours.tolist(), self.rng.integers(1, 4, leaves).tolist(), strict=True):
             cv2.circle(self.pixels, place, size, (*leaf, 255), -1)

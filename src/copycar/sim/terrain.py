@@ -105,8 +105,8 @@ class Terrain:
         dirt, river = self._side_ways(small)
         away = np.minimum(cv2.resize(self.clearance, small[::-1], interpolation=cv2.INTER_AREA), dirt + 2)
         rolling = look.hills * ramp(away, 4, 110) * (0.5 + 0.42 * noise(rng, small, 30, 4)).clip(-0.25)
-        land = self._road_level(points, small) + rolling
-        crags = noise(rng, small, 16, 3)
+        land: NDArray = self._road_level(points, small) + rolling
+        crags: NDArray = noise(rng, small, 16, 3)
         crags = look.cliffs * (ramp(crags, -0.1, 0.7) - 0.6 * ramp(-crags, 0.4, 1.2)) * ramp(dirt, 0, 12)
         water_level = float(points[:, 2].min()) - 1.3 if look.water else 0.0
         if look.water:
@@ -144,7 +144,7 @@ class Terrain:
             return np.full(small, points[:, 2].min(), np.float32)
         sums, places = np.zeros((*small, 2), np.float32), (points[:, 1::-1] / COARSE).astype(int)
         sums[places[:, 0], places[:, 1]] = np.column_stack([points[:, 2], np.ones(len(points))])
-        spread = blurred(sums, 2.5) + 0.03 * blurred(sums, 10) + 1e-5 * np.float32([points[:, 2].mean(), 1])
+        spread = blurred(sums, 2.5) + 0.03 * blurred(sums, 10) + 1e-5 * np.array([points[:, 2].mean(), 1], np.float32)
         return spread[..., 0] / spread[..., 1]
 
     def _side_ways(self, small: tuple[int, int]) -> list[Field]:

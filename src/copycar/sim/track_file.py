@@ -73,7 +73,8 @@ def _corner(words: list[str]) -> tuple[list[float], list[str]]:
 def _parse(name: str, text: str) -> Track:
     if "\0" in text:
         raise CopycarError("it is not plain text. Save it as UTF-8.")
-    settings, corners, marks = dict(_SETTINGS), [], []
+    settings, marks = dict(_SETTINGS), []
+    corners: list[list[float]] = []
     for number, line in enumerate(text.splitlines(), 1):
         if not (words := line.partition("#")[0].lower().split()):
             continue

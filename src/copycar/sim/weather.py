@@ -80,17 +80,17 @@ def paint_sky(weather: Weather, look: Look, rng: np.random.Generator) -> NDArray
     shape = SKY_ROWS // 3, SKY_COLUMNS // 4
     rise = (SKY_LOWEST + SKY_SPAN * (np.arange(shape[0], dtype=np.float32) + 0.5) / shape[0])[:, None]
     haze = np.array(weather.haze, np.float32)
-    sky = haze + (np.float32(weather.zenith) - haze) * (1 - np.exp(-6 * rise.clip(0)))[..., None]
+    sky = haze + (np.array(weather.zenith, np.float32) - haze) * (1 - np.exp(-6 * rise.clip(0)))[..., None]
     if look.room is None and weather.cloud:
         heaps = tiling(rng, (shape[1], shape[0]), 1.7, stretch=0.3).T
         cloud = ramp(heaps, 1.6 - 3.2 * weather.cloud, 3 - 3 * weather.cloud) * ramp(rise, 0, 0.1)
-        lit = haze * 0.5 + 110 * (np.float32(weather.ambient) + 0.75 * np.float32(weather.sun))
+        lit = haze * 0.5 + 110 * (np.array(weather.ambient, np.float32) + 0.75 * np.array(weather.sun, np.float32))
         sky = sky + (lit * (1 - 0.09 * heaps[..., None]) - sky) * 0.85 * cloud[..., None]
         turn = np.cos(np.linspace(0, math.tau, shape[1], dtype=np.float32) + weather.bearing)
         elevation = np.arctan(rise / (1 - np.abs(rise)))
         near = np.cos(elevation) * math.cos(weather.elevation) * turn + np.sin(elevation) * math.sin(weather.elevation)
         glow = 50 * np.exp(8 * (near - 1)) + 400 * np.exp(500 * (near - 1))
-        sky = sky + glow[..., None] * np.float32(weather.sun)
+        sky = sky + glow[..., None] * np.array(weather.sun, np.float32)
     small = np.broadcast_to(sky, (*shape, 3)).clip(0, 255).astype(np.uint8)
     picture = cv2.resize(cv2.cvtColor(small, cv2.COLOR_RGB2RGBA), (SKY_COLUMNS, SKY_ROWS))
 

@@ -129,7 +129,8 @@ class World:
             panels.cast_shadows(
                 self._panels, *atlas(), -sun_x / max(sun_z, 0.3), -sun_y / max(sun_z, 0.3), levels[:rows]
             )
-            level, start = levels[:rows], rows
+            level: NDArray = levels[:rows]
+            start = rows
             for _ in range(1, layout.SHADOW_LEVELS):
                 level = cv2.resize(level, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
                 levels[start : start + len(level), : level.shape[1]] = level

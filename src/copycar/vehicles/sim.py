@@ -48,6 +48,8 @@ class SimVehicle(Vehicle):
     episode's `car`, `line` and place. To move the car by a clock of your own, call `advance` and `observe`.
     """
 
+    _due: float  # when the next frame is, in real time
+
     def __init__(
         self,
         track: Track,
