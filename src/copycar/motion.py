@@ -19,13 +19,13 @@ def grey(frames: NDArray[np.uint8]) -> NDArray[np.float32]:
     return planes / (planes.std(axis=(1, 2), keepdims=True) + 1)
 
 
-def visual_yaw(before: NDArray[np.uint8], after: NDArray[np.uint8]) -> NDArray[np.float32]:
+def visual_yaw(before: NDArray[np.uint8], after: NDArray[np.uint8], rows: slice = FAR_ROWS) -> NDArray[np.float32]:
     """How far right the camera turned between each pair of frames, in frame widths. Frames are `SIZE`."""
     yaw = np.zeros(len(before), np.float32)
     reach, width = WIDEST_SHIFT, SIZE[0]
     for start in range(0, len(before), 128):  # pieces that stay in the cache
         piece = slice(start, start + 128)
-        old, new = grey(before[piece, FAR_ROWS]), grey(after[piece, FAR_ROWS])[:, :, reach:-reach]
+        old, new = grey(before[piece, rows]), grey(after[piece, rows])[:, :, reach:-reach]
         gaps = (old[:, :, shift : shift + width - 2 * reach] - new for shift in range(2 * reach + 1))
         cost = np.stack([np.einsum("nyx,nyx->n", gap, gap) for gap in gaps], axis=1)
         best = cost[:, 1:-1].argmin(axis=1) + 1

@@ -123,32 +123,38 @@ def _geometry(
 ) -> Geometry:
     spec, camera = probe.spec, probe.spec.camera
     stated, unit = camera.horizon_row is not None, camera.height_m
-    speed = float(np.nanmedian(probe.speed)) if np.isfinite(probe.speed).any() else None
+    speeds = probe.speed[straight if len(straight) else slice(None)]
+    speed = float(np.nanmedian(speeds)) if np.isfinite(speeds).any() else None
     geometry = Geometry.of(spec, speed)
-    focal = geometry.focal_px
-    if not stated and camera.bonnet_row is None:
-        geometry = replace(geometry, bonnet_row=round(motion.bonnet_top(frames[::8]) * camera.height))
+    complete = bool(stated and unit and spec.wheelbase_m)
     # Our own files state their camera. Another format only suggests one: other simulators write Udacity's too.
-    if len(straight) < 20 or (stated and unit and spec.wheelbase_m and probe.kind == "copycar"):
+    if len(straight) < 20 or (complete and probe.kind == "copycar"):
         return geometry
 
-    flow = motion.ground_flow(frames[straight], frames[straight + 1], geometry.bonnet_row / camera.height)
+    bonnet = round(motion.bonnet_top(frames[::8]) * camera.height)
+    flow = motion.ground_flow(frames[straight], frames[straight + 1], (camera.bonnet_row or bonnet) / camera.height)
     horizon = min(flow.horizon, 0.55) * camera.height
-    if flow.explained > 0.1 and (not stated or abs(horizon - geometry.horizon_row) > 0.1 * camera.height):
-        geometry = replace(geometry, horizon_row=horizon)
-    if flow.explained > 0.1 and not (speed and unit):
-        geometry = replace(geometry, speed=flow.advance * focal / camera.height * spec.rate_hz)
+    seen_speed = flow.advance * geometry.focal_px / camera.height * spec.rate_hz
+    # Hills and blur make the measurements rough, so only a plain disagreement overrules what is stated.
+    agrees = abs(horizon - geometry.horizon_row) < 0.12 * camera.height and 0.45 < seen_speed / geometry.speed < 2.2
+    if complete and (agrees or flow.explained < 0.15):
+        return geometry
+    geometry = replace(geometry, bonnet_row=bonnet)
+    if flow.explained > 0.1:
+        geometry = replace(geometry, horizon_row=horizon, speed=seen_speed)
 
-    steer = np.where(np.isfinite(probe.applied), probe.applied, probe.steer)[:-1]
-    stretch = np.cumsum(np.isnan(yaw))
-    response = motion.steering_response(smooth(steer, stretch, 3), smooth(yaw, stretch, 3), range(8))
-    if response.correlation > 0.75:
-        radius = float(np.clip(geometry.speed / spec.rate_hz * focal / (response.gain * camera.width), 1.0, 12))
-        # Noise in the steering makes a fit understate the gain, by as much as the correlation squared.
-        plausible = 0.7 * radius * response.correlation**2 < geometry.turn_radius < 1.4 * radius
-        if not (spec.wheelbase_m and plausible):
-            geometry = replace(geometry, turn_radius=radius)
-    return geometry
+    # Lines on the ground stand still in a steady bend, so only what is above the horizon shows the turning.
+    skyline = max(10, round(geometry.horizon_row / camera.height * motion.SIZE[1]) + 2)
+    far_yaw = motion.visual_yaw(frames[:-1], frames[1:], slice(max(0, skyline - 12), skyline))
+    steer, stretch = np.where(np.isfinite(probe.applied), probe.applied, probe.steer)[:-1], np.cumsum(np.isnan(yaw))
+    turn = smooth(np.where(np.isnan(yaw), np.nan, far_yaw), stretch, 3)
+    response = motion.steering_response(smooth(steer, stretch, 3), turn, range(8))
+    if response.correlation < 0.6:
+        return geometry
+    # A wrong guess at the focal length scales speed and radius so that the corrections in pixels come out the same.
+    radius = geometry.speed / spec.rate_hz * geometry.focal_px / (response.gain * camera.width)
+    radius = float(np.clip(radius, 0.2, 12))
+    return replace(geometry, turn_radius=radius, ahead=0.4 * radius)
 
 
 def _off_centre(frames: NDArray[np.uint8], geometry: Geometry) -> float:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import atexit
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,3 +49,14 @@ class Hardware:
         """N x rows x columns x 3 as a net takes it, left channels-last in memory."""
         kind = torch.bfloat16 if self.bfloat16 else torch.float32  # either holds 0 to 255 exactly
         return torch.from_numpy(images).to(self.device).to(kind).permute(0, 3, 1, 2)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Rounding depends on the number of threads, so this gives the same results wherever a job runs."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

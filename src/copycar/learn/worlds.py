@@ -19,7 +19,7 @@ from copycar.sim.car import FULL_SIZE
 from copycar.sim.garden import Garden, garden_track
 from copycar.sim.line import Line, Pose, wrapped
 from copycar.sim.looks import Look, random_look
-from copycar.sim.random_tracks import _loop, floor_track, random_track
+from copycar.sim.random_tracks import random_loop, floor_track, random_track
 from copycar.sim.track import Track
 from copycar.sim.weather import random_weather
 from copycar.sim.world import World
@@ -87,7 +87,7 @@ def _track(kind: str, seed: int, rng: np.random.Generator) -> Track:
     if kind == "road":
         return replace(random_track(seed), width_m=rng.uniform(6, 13), look=_worn_look(rng))
     width = rng.uniform(5, 10)
-    line = _loop(rng, 1.0, (7, 11), rng.uniform(330, 480), True, rng.choice([0.02, 0.08, 0.12]), gap=width + 8)
+    line = random_loop(rng, 1.0, (7, 11), rng.uniform(330, 480), True, rng.choice([0.02, 0.08, 0.12]), gap=width + 8)
     return Track(f"winding-{seed}", line, width, FULL_SIZE, _worn_look(rng), seed=seed)
 
 
@@ -135,7 +135,7 @@ def _garden_shots(garden: Garden, rng: np.random.Generator) -> Iterator[Shot]:
         lines = {}
         for turn, out in garden.exits(junction, arm).items():
             points = np.vstack(
-                [approach[-150:-1], garden._through(junction, arm, out)[:-1], garden.paths[junction, out][1][:90]]
+                [approach[-150:-1], garden.through(junction, arm, out)[:-1], garden.paths[junction, out][1][:90]]
             )
             lines[turn] = Line(np.column_stack([points, np.zeros(len(points))]), 0.04, closed=False)
         arrives = float(np.hypot(*np.diff(approach[-150:], axis=0).T).sum())

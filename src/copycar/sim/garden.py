@@ -39,7 +39,7 @@ class Garden(Track):
     def roads(self) -> tuple[Line, ...]:
         between = [points for end, (other, points) in self.paths.items() if end < other]
         through = [
-            self._through(junction, *pair)
+            self.through(junction, *pair)
             for junction, arms in enumerate(self.arms)
             for pair in combinations(range(len(arms)), 2)
         ]
@@ -68,7 +68,7 @@ class Garden(Track):
                 turn = wanted[obeyed % len(wanted)]
                 command = turn if turn in exits else command if turn == Command.STRAIGHT else next(iter(exits))
                 obeyed += command == turn
-            through = self._through(junction, arm, exits[command])
+            through = self.through(junction, arm, exits[command])
             driven += _length(path)
             widest = max(abs(self._turn(junction, arm, out)) for out in exits.values())
             begins = driven + ARM_M - TURN_RADIUS_M * math.tan(widest / 2)
@@ -85,7 +85,7 @@ class Garden(Track):
     def _turn(self, junction: int, arm: int, out: int) -> float:
         return wrapped(self.arms[junction][out] - self.arms[junction][arm] - math.pi)
 
-    def _through(self, junction: int, arm: int, out: int) -> Floats:
+    def through(self, junction: int, arm: int, out: int) -> Floats:
         return _through(self.places[junction], self.arms[junction][arm], self.arms[junction][out])
 
 

@@ -19,7 +19,7 @@ def random_track(seed: int) -> Track:
     """A full-size loop, at least 800 m long and 5 to 9 m wide. Every third seed has a bend under 15 m in radius."""
     rng = np.random.default_rng([seed, 1])
     width, look, grade = rng.uniform(5, 9), random_look(rng, indoors=False), rng.choice([0.01, 0.05, 0.11])
-    line = _loop(rng, FULL_SIZE.cell_m, (11, 16), 800, seed % 3 == 0, grade, gap=width + 14)
+    line = random_loop(rng, FULL_SIZE.cell_m, (11, 16), 800, seed % 3 == 0, grade, gap=width + 14)
     return Track(f"random-{seed}", line, width, FULL_SIZE, look, seed=seed, weather=seeded_weather(seed))
 
 
@@ -27,13 +27,13 @@ def floor_track(seed: int) -> Track:
     """A loop of tape, paper or matting on a floor, for the Lego car: at least 12 m long and 24 to 56 cm wide."""
     rng = np.random.default_rng([seed, 2])
     cells, look = rng.uniform(6, 14), random_look(rng, indoors=True)
-    line = _loop(rng, LEGO.cell_m, (6, 9), 300, True, 0.0, gap=1.5 * cells)
+    line = random_loop(rng, LEGO.cell_m, (6, 9), 300, True, 0.0, gap=1.5 * cells)
     return Track(
         f"floor-{seed}", line, cells * LEGO.cell_m, LEGO, look, LEGO.cell_m, 0.4, seed, weather=seeded_weather(seed)
     )
 
 
-def _loop(
+def random_loop(
     rng: np.random.Generator,
     cell_m: float,
     counts: tuple[int, int],

@@ -55,24 +55,19 @@ def _key(*things: object) -> str:
 
 def _work(job: _Job) -> list[Figures]:
     """Needs no shared disk, so it runs alike here and on another machine."""
-    import torch
-
     from copycar.evaluate import score
     from copycar.learn.demonstrations import record_laps
+    from copycar.learn.hardware import one_thread
     from copycar.learn.train import train
 
-    arm, threads = job.arm, torch.get_num_threads()
-    torch.set_num_threads(1)  # rounding depends on the number of threads, and results must not
-    try:
-        with TemporaryDirectory() as folder:
-            data, model = [Path(folder, f"{index}.drive") for index in range(len(arm.laps))], Path(folder, "model.onnx")
-            for path, laps in zip(data, arm.laps, strict=True):
-                record_laps(laps.vehicle, path, laps.driver, laps.count, job.seed, laps.recovery)
-            settings = {"net": arm.net, "recipe": arm.recipe, "steps": arm.steps, "seed": job.seed}
-            train(data, model, start_from="scratch", must_learn=False, **settings)  # type: ignore[arg-type]
-            scored = [score(model, *tests, workers=1) for tests in job.tests]
-    finally:
-        torch.set_num_threads(threads)
+    arm = job.arm
+    with one_thread(), TemporaryDirectory() as folder:
+        data, model = [Path(folder, f"{index}.drive") for index in range(len(arm.laps))], Path(folder, "model.onnx")
+        for path, laps in zip(data, arm.laps, strict=True):
+            record_laps(laps.vehicle, path, laps.driver, laps.count, job.seed, laps.recovery)
+        settings = {"net": arm.net, "recipe": arm.recipe, "steps": arm.steps, "seed": job.seed}
+        train(data, model, start_from="scratch", must_learn=False, **settings)  # type: ignore[arg-type]
+        scored = [score(model, *tests, workers=1) for tests in job.tests]
     return [
         {
             "per_km": scores.per_km or 0.0,
