@@ -93,7 +93,7 @@ class Coach:
             self._tape = self.cockpit.tape
             stack.callback(self._close_files)
             self._background = stack.enter_context(ThreadPoolExecutor(1))
-            self._worker = stack.enter_context(closing(Worker()))
+            self._worker = stack.enter_context(closing(Worker() if self.vehicle.spec.real_time else Worker(niceness=0)))
             self._background.submit(self._worker.run, "warm up")
             self._cleanup = stack.pop_all()
         self.cockpit.orders["retrain"] = self._ask

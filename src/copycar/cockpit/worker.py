@@ -19,10 +19,10 @@ from copycar.core import CopycarError, Progress, no_progress
 
 
 class Worker:
-    def __init__(self) -> None:
+    def __init__(self, niceness: int = 5) -> None:
         # In a group of its own, Ctrl-C is ours to handle. -P keeps the user's own files from shadowing modules.
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+            [sys.executable, "-P", "-m", __name__, str(niceness)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -83,7 +83,7 @@ JOBS: dict[str, Any] = {"warm up": _warm_up, "training": _training, "findings": 
 def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows has no such groups
     if hasattr(os, "nice"):
-        os.nice(10)
+        os.nice(int(sys.argv[1]))
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever a library prints must not be taken for an answer
     requests: queue.SimpleQueue[str] = queue.SimpleQueue()
