@@ -19,8 +19,8 @@ from copycar.core import UDACITY, Camera
 WORK = Path(__file__).absolute().parent / "work" / "transfer"
 COPYCAR = str(Path(sys.executable).with_name("copycar"))
 UNSEEN, ROUTES = 1000, int(os.environ.get("ROUTES", 20))
-# From MetaDrive's source: 60 degrees across, 1.5 m over the car's middle, looking down 1 in 8, and 40 degrees of lock.
-CAMERA = Camera(320, 160, 277.1, math.atan(0.2 / 1.6), 1.5, ahead_m=2.2)
+# From MetaDrive's source: 60 degrees across, about 2.1 m up, looking down 1 in 8, and 40 degrees of lock.
+CAMERA = Camera(320, 160, 277.1, math.atan(0.2 / 1.6), 2.1, ahead_m=2.2)
 METADRIVE = replace(
     UDACITY, name="metadrive", camera=CAMERA, wheelbase_m=2.47, lock_rad=math.radians(40), cruise_speed=10
 )

@@ -40,7 +40,7 @@ RECIPE = Recipe(
     weight_decay=0.05,
     one_cycle=True,
 )
-WORLDS, SAMPLES = 3600, 8_000_000
+WORLDS, SAMPLES = 3000, 6_000_000
 HELD_OUT_WORLDS = 50  # one in so many
 
 

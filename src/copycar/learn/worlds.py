@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from copycar.core import Command, Spec
+from copycar.core import Command, Frame, Spec
 from copycar.learn import waypoints
 from copycar.learn.examples import Shelf
 from copycar.learn.geometry import Geometry, View
@@ -18,7 +18,7 @@ from copycar.sim.cameras import random_lens
 from copycar.sim.car import FULL_SIZE
 from copycar.sim.garden import Garden, garden_track
 from copycar.sim.line import Line, Pose, wrapped
-from copycar.sim.looks import Look, random_look
+from copycar.sim.looks import WHITE, YELLOW, Look, Strip, random_look
 from copycar.sim.random_tracks import random_loop, floor_track, random_track
 from copycar.sim.track import Track
 from copycar.sim.weather import random_weather
@@ -26,7 +26,7 @@ from copycar.sim.world import World
 
 FIRST_SEED = 500_000  # far above the tracks that people name, and below those that the suites keep unseen
 MOST_WORLDS = 500_000
-KINDS = {"winding": 0.42, "road": 0.22, "floor": 0.2, "garden": 0.16}
+KINDS = {"winding": 0.38, "road": 0.24, "highway": 0.07, "floor": 0.16, "garden": 0.15}
 FRAMES_A_WORLD = 96
 EDGE_ROOM_M = 1.6  # a lane's centre is at least this far from the edge
 # Where a command's own turn does not exist, the first of these that does is taken.
@@ -53,6 +53,13 @@ def photograph(number: int, size: tuple[int, int], pad: int) -> tuple[View, NDAr
     rng = np.random.default_rng([seed, 9])
     track = _track(str(rng.choice(list(KINDS), p=list(KINDS.values()))), seed, rng)
     lens = random_lens(rng, track.chassis is FULL_SIZE)
+    if track.chassis is FULL_SIZE and rng.random() < 0.15:  # on a van's roof
+        lens = replace(
+            lens,
+            camera=replace(
+                lens.camera, height_m=rng.uniform(2, 2.6), focal_px=rng.uniform(0.5, 0.9) * lens.camera.width
+            ),
+        )
     camera = lens.camera
     assert camera.height_m is not None
     view = View.of(Geometry.of(Spec("random", camera, 10.0)), mirror=not isinstance(track, Garden))
@@ -66,16 +73,20 @@ def photograph(number: int, size: tuple[int, int], pad: int) -> tuple[View, NDAr
         # A shot places the camera, and the renderer wants the rear axle.
         x, y, heading, *_ = shot.pose
         axle = shot.pose._replace(x=x - camera.ahead_m * math.cos(heading), y=y - camera.ahead_m * math.sin(heading))
-        frame = world.render(small, axle, rng=rng)
-        # A small car turns fast in dim light, which smears its pictures sideways.
-        smear = (
-            round(rng.uniform(0, 0.06) * len(frame[0])) if track.chassis is not FULL_SIZE and rng.random() < 0.25 else 0
-        )
-        shelf.keep(index, np.asarray(cv2.blur(frame, (smear | 1, 1))))
+        shelf.keep(index, _refocused(world.render(small, axle, rng=rng), track.chassis is FULL_SIZE, rng))
         for command, (line, s) in enumerate(shot.ways):
             _, right, yaw, _ = line.ahead(shot.pose, s, distances).T
             labels[index, command:] = (right + shot.lane_m * np.cos(yaw)) / edges, right / edges
     return view, stored, labels
+
+
+def _refocused(frame: Frame, full_size: bool, rng: np.random.Generator) -> Frame:
+    """Other simulators draw far crisper textures than ours, and a small car's quick turns smear its pictures."""
+    if rng.random() < (0.6 if full_size else 0.2):
+        crisp = rng.uniform(0.3, 2.5)
+        return np.asarray(cv2.addWeighted(frame, 1 + crisp, cv2.GaussianBlur(frame, (7, 7), 1.5), -crisp, 0))
+    smear = round(rng.uniform(0, 0.06) * frame.shape[1]) if not full_size and rng.random() < 0.3 else 0
+    return np.asarray(cv2.blur(frame, (smear | 1, 1)))
 
 
 def _track(kind: str, seed: int, rng: np.random.Generator) -> Track:
@@ -85,21 +96,44 @@ def _track(kind: str, seed: int, rng: np.random.Generator) -> Track:
         garden = garden_track(seed)
         return garden if rng.random() < 0.6 else replace(garden, look=random_look(rng, indoors=rng.random() < 0.4))
     if kind == "road":
-        return replace(random_track(seed), width_m=rng.uniform(6, 13), look=_worn_look(rng))
-    width = rng.uniform(5, 10)
-    line = random_loop(rng, 1.0, (7, 11), rng.uniform(330, 480), True, rng.choice([0.02, 0.08, 0.12]), gap=width + 8)
-    return Track(f"winding-{seed}", line, width, FULL_SIZE, _worn_look(rng), seed=seed)
+        track = replace(random_track(seed), width_m=rng.uniform(6, 13), look=_worn_look(rng))
+    elif kind == "highway":
+        track = _highway(random_track(seed), rng)
+    else:
+        width = rng.uniform(5, 10)
+        grade = rng.choice([0.02, 0.08, 0.12])
+        line = random_loop(rng, 1.0, (7, 11), rng.uniform(330, 480), True, grade, gap=width + 8)
+        track = Track(f"winding-{seed}", line, width, FULL_SIZE, _worn_look(rng), seed=seed)
+    if track.look.centre_line is None and rng.random() < 0.6:
+        start, length = rng.uniform((0.05, 0.15), (0.3, 0.4)) * track.length_m
+        bridge, verge = (start, start + length), (0.75 * track.length_m, 0.85 * track.length_m)
+        track = replace(track, features=(("bridge", bridge), ("dirt", verge)))
+    return track
+
+
+def _highway(track: Track, rng: np.random.Generator) -> Track:
+    """Paving that goes on well beyond the lanes, so that only paint shows the way."""
+    width, lane = rng.uniform((11, 3), (16, 4))
+    paint = (WHITE, YELLOW)[rng.integers(2)]
+    centre = Strip(paint, rng.uniform(0.1, 0.22), period=rng.choice([0, 0, rng.uniform(3, 9)]))
+    edge = Strip(WHITE, rng.uniform(0.08, 0.18), inset=width / 2 - lane)
+    return replace(
+        track, width_m=width, look=replace(random_look(rng, indoors=False), centre_line=centre, edge_line=edge)
+    )
 
 
 def _worn_look(rng: np.random.Generator) -> Look:
-    """Real roads have shoulders beyond their edge lines, and blotches that could pass for paint."""
+    """Real roads have shoulders beyond their edge lines, and stones and blotches that could pass for paint."""
     look = random_look(rng, indoors=False)
     if look.edge_line and rng.random() < 0.3:
-        paint = look.edge_line.colour if rng.random() < 0.5 else tuple(rng.uniform(0.6, 1.0) * np.array([215, 190, 70]))
+        paint = look.edge_line.colour if rng.random() < 0.5 else tuple(rng.uniform(0.6, 1.0) * np.array(YELLOW))
         shoulder = replace(look.edge_line, inset=rng.uniform(0.3, 0.9), colour=paint)  # type: ignore[arg-type]
         look = replace(look, edge_line=shoulder, centre_line=look.centre_line if rng.random() < 0.5 else None)
-    if rng.random() < 0.35:
-        look = replace(look, road_grain=rng.uniform(0.04, 0.12), road_contrast=rng.uniform(0.3, 0.7))
+    if rng.random() < 0.45:
+        grain, contrast = rng.uniform((0.025, 0.4), (0.1, 1.0))
+        look = replace(look, road_grain=grain, road_contrast=contrast)
+        if look.centre_line is None:
+            look = replace(look, surface=str(rng.choice(["asphalt", "gravel", "cobbles"])))
     return look
 
 
@@ -115,7 +149,8 @@ def _astray(line: Line, s: float, width_m: float, rng: np.random.Generator, abou
 
 def _road_shots(track: Track, rng: np.random.Generator) -> Iterator[Shot]:
     has_lanes = track.chassis is FULL_SIZE and track.look.centre_line is not None
-    lane = min(track.width_m / 4, track.width_m / 2 - EDGE_ROOM_M) if has_lanes else 0.0
+    painted = track.width_m - 2 * (track.look.edge_line.inset if track.look.edge_line else 0)
+    lane = min(painted / 4, track.width_m / 2 - EDGE_ROOM_M) if has_lanes else 0.0
     lines = track.line, track.line.reversed()
     often = [0.4 + np.abs(line.curvatures) / np.abs(line.curvatures).mean() for line in lines]  # bends teach most
     places = [
@@ -124,7 +159,7 @@ def _road_shots(track: Track, rng: np.random.Generator) -> Iterator[Shot]:
     for index in range(FRAMES_A_WORLD):
         line = lines[index % 2]
         s = places[index % 2][index] - rng.uniform(0, 1.5) * track.width_m
-        pose, offset = _astray(line, s, track.width_m, rng, lane * rng.choice([-1, 0, 1], p=[0.4, 0.2, 0.4]))
+        pose, offset = _astray(line, s, painted, rng, lane * rng.choice([-1, 0, 1], p=[0.4, 0.2, 0.4]))
         yield Shot(pose, [(line, s)], lane * math.tanh(3 * offset / lane) if has_lanes else 0.0)
 
 

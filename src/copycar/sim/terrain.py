@@ -135,7 +135,7 @@ class Terrain:
             self.tone = np.where(self.clearance > 0, np.minimum(self.tone, shore), self.tone)
         self.heights: Field = heights.clip(water_level, 65535 * HEIGHT_UNIT)
         self.slopes = [cv2.Sobel(self.heights, cv2.CV_32F, dx, 1 - dx, scale=1 / 8) for dx in (1, 0)]
-        self.steepness = cv2.magnitude(*self.slopes)
+        self.steepness = np.sqrt(self.slopes[0] ** 2 + self.slopes[1] ** 2)  # cv2.magnitude rounds by alignment
         self.stony = ramp(self.steepness, 0.25, 1.15)
 
     def _road_level(self, points: Floats, small: tuple[int, int]) -> Field:
