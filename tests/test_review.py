@@ -68,8 +68,11 @@ def test_label_reload_and_find_the_edits(open_page, tmp_path, monkeypatch, make,
         expect(page.locator("#totals")).to_have_text("100 frames, 100 excluded")
         page.click("#undo")
         expect(page.locator("#totals")).to_have_text("100 frames, 20 excluded")
-    with Review(data).serve(port=server.port):
         page.reload()
+        expect(page.locator("#totals")).to_have_text("100 frames, 20 excluded")
+        page.goto("about:blank")
+    with Review(data).serve(port=0) as server:
+        page.goto(server.link)
         expect(page.locator("#totals")).to_have_text("100 frames, 20 excluded")
         select(page, 50, 65)
         expect(page.locator("#turn")).to_have_text("Turn left")
@@ -77,6 +80,7 @@ def test_label_reload_and_find_the_edits(open_page, tmp_path, monkeypatch, make,
         expect(page.locator("#status")).to_have_text("Excluded")
         page.click("#play")
         expect(page.locator("#frame")).not_to_have_text("12")
+        page.close()
     recording = read(data)
     assert np.flatnonzero(~recording.labelled).tolist() == [*range(10, 20), *range(30, 40)]
     assert np.flatnonzero(recording.command == Command.LEFT).tolist() == list(range(60, 70))
@@ -107,6 +111,7 @@ def test_disagreements_findings_and_names_as_text(open_page, tmp_path):
         assert page.request.post(f"{server.link}edits", data=edit, headers={"Origin": "http://a.example"}).status == 403
         for wrong in ({"last": FRAMES}, {"first": -1}, {"kind": "delete"}, {"command": 9}, {"first": None}):
             assert page.request.post(f"{server.link}edits", data=edit | wrong).status == 400
+        page.close()
     assert not read(data).excluded.any()
 
 
