@@ -26,10 +26,11 @@ from stand_ins.garden import Garden, Owner
 
 from copycar import Command, read
 from copycar.drivers.scripted import Expert
-from copycar.vehicles.car.config import read_config
+from copycar.vehicles.car.config import read_config, write_config
 
 WORK = Path(__file__).parent / "work" / "car_end_to_end"
-RECORD_S = 300
+RECORD_LAPS = 2
+WHEEL_M = 0.112  # geared up two to one, for the garden's usual 0.6 m/s
 REINFORCE_EPISODES = 10
 COPYCAR = [sys.executable, "-m", "copycar"]
 
@@ -50,6 +51,9 @@ def running(bench, *words, **streams):
 
 def calibrate(bench):
     assert copycar(bench, "car", "init").wait() == 0
+    config = read_config(WORK / "car.toml")
+    measured = replace(config.board, wheel_diameter_m=WHEEL_M, wheelbase_m=0.15, lock_deg=35.0)
+    write_config(replace(config, board=measured), WORK / "car.toml")
     assert copycar(bench, "car", "check").wait() == 1, "an uncalibrated car passed the check"
     owner = Owner(bench)
     with copycar(bench, "car", "calibrate", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
@@ -83,7 +87,7 @@ async def at_the_page(process, port, hands):
 
         listening, orders = asyncio.create_task(listen()), []
         while (held := hands(state, orders.append)) is not None:
-            assert not listening.done(), "the command ended early"
+            assert not listening.done(), f"the command ended early, with status {process.wait()}"
             for order in [{"do": "hands", "steer": held[0], "throttle": held[1], "ramped": False}, *orders]:
                 await socket.send_json(order)
             orders.clear()
@@ -119,18 +123,17 @@ def record(bench):
     reach, began = 1 - abs(steering.trim) - steering.backlash / 2, time.monotonic()
 
     def hands(state, order):
-        navigator.attend(state, order)
+        laps = navigator.attend(state, order).truth().laps
         seconds = time.monotonic() - began
         wander = 0.03 * (math.sin(seconds / 1.1) + math.sin(seconds / 2.7))  # nobody holds a perfect line
         steer = min(1.0, max(-1.0, expert.steer(wander, late_s=0.08) / reach))
-        return (steer, 0.75) if seconds < RECORD_S else None
+        return (steer, 0.75) if laps < RECORD_LAPS else None
 
     (WORK / "garden.drive").unlink(missing_ok=True)
     with running(bench, "record", "car.toml", "-o", "garden.drive", "--port", port) as process:
         asyncio.run(at_the_page(process, port, hands))
-    print(
-        f"recorded: {len(read(WORK / 'garden.drive'))} frames in {RECORD_S} s; left the path {navigator.rescues} times"
-    )
+    frames = len(read(WORK / "garden.drive"))
+    print(f"recorded: {frames} frames in {RECORD_LAPS} laps; left the path {navigator.rescues} times")
 
 
 def train(bench):
@@ -175,7 +178,7 @@ def reinforce(bench):
     finished = {"training": [], "test": []}
     with running(bench, "car", "serve", "--host", "127.0.0.1", "--port", 0, stdout=subprocess.PIPE) as server:
         command = [*COPYCAR, "reinforce", server.stdout.readline().strip(), "-o", "paper.onnx", "--headless"]
-        command += ["--episodes", str(REINFORCE_EPISODES), "--test-every", str(REINFORCE_EPISODES)]
+        command += ["--speed", "0.3", "--episodes", str(REINFORCE_EPISODES), "--test-every", str(REINFORCE_EPISODES)]
         # The laptop has none of the car's devices.
         with subprocess.Popen(command, cwd=WORK, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as learner:
             for seed, line in enumerate(learner.stderr):
@@ -197,6 +200,7 @@ def main():
         shutil.rmtree(WORK, ignore_errors=True)
         WORK.mkdir(parents=True)
     lego = LegoCar(("C", -1), ("B", 1), ("A", -1), travel_deg=140, start_deg=-45, backlash_deg=9, pull=-0.08)
+    lego.wheel_diameter_m = WHEEL_M
     with Bench(lego, WORK, Garden()) as bench:
         for name in names:
             STAGES[name](bench)

@@ -22,7 +22,13 @@ from stand_ins.rigs import LEGO, SERVO
 
 COPYCAR = [sys.executable, "-m", "copycar"]
 # The program runs on a terminal of its own, as it does under sshd.
-LOGIN = "import os, sys; os.environ['SSH_TTY'] = os.ttyname(0); os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
+LOGIN = """
+import os, signal, sys
+signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job inherits it ignored
+os.environ["SSH_TTY"] = os.ttyname(0)
+os.login_tty(0)
+os.execv(sys.argv[1], sys.argv[1:])
+"""
 
 
 def child_of(pid):

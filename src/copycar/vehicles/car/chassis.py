@@ -17,7 +17,7 @@ from copycar.vehicles.car.ssh import watching_ssh
 from copycar.vehicles.car.watchdog import Watchdog
 
 LEASE_S = 0.25  # no motor runs on a picture older than this
-QUIET_WATCHDOG_S = 0.2
+QUIET_WATCHDOG_S = 0.15  # noticed only at the next frame, so it is shorter than a lease
 GIVE_UP_S = 2.0  # after a longer gap, someone may be holding the car, so it must not set off again
 
 

@@ -26,7 +26,7 @@ from copycar.vehicles.car.motors import Motors, open_motors, twice
 
 LEASE = struct.Struct("d")
 PULSE, STOP_ASKED = b".", b"!"
-TICK_S = 0.05
+TICK_S = 0.04
 START_S = 30.0
 LAST_HALTS, LAST_HALTS_S = 3, 10.0
 
