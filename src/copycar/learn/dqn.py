@@ -23,6 +23,7 @@ from copycar.model import ModelInfo, PacedCruise
 ADVANTAGE_SCALE = 0.3  # an action changes less than the state does
 GUIDANCE = 0.15  # what it is first taken to cost, in failures, to differ from the guide by the table's hardest turn
 MARGIN, MARGIN_WEIGHT = 0.1, 0.2  # the same for a teacher, and how much that counts beside the Bellman error
+LOYALTY = 0.05  # holds the steering to the guide's, so that it takes evidence and not mere noise to depart from it
 PIXEL_NOISE = 0.5
 WEIGHT_DECAY = 0.01
 
@@ -131,9 +132,12 @@ class DQN:
             later = target.values(target.coefficients(features, batch.later_command)).gather(1, best)[:, 0]
             y = batch.reward + batch.discount * later.clamp(*self.memory.value_range())
 
-        coefficients = q.coefficients(q.net(batch.image), batch.command)
+        features = q.net(batch.image)
+        coefficients = q.coefficients(features, batch.command)
         taken = (coefficients * q.terms(batch.steer, batch.steer_squared, batch.pace)).sum(1)
         loss = (taken - y).square().mean() + MARGIN_WEIGHT * self._margin_loss(coefficients, batch)
+        if q.guided:
+            loss += LOYALTY * q.critic(features)[:, 1:3].square().sum(1).mean()
 
         self._optimiser.zero_grad()
         loss.backward()

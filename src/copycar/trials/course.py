@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from copycar.cockpit import Chart, Cockpit
-from copycar.core import UDACITY, CopycarError, Driver, End, Step, Vehicle
+from copycar.core import UDACITY, Action, CopycarError, Driver, End, Step, Vehicle
 from copycar.drivers.scripted import Simulated
 from copycar.learn.dqn import Explorer
 from copycar.recordings import Recorder
@@ -88,6 +88,7 @@ class Course:
         finally:
             cockpit.stop()
             self.hear(attempt)
+            self._show_standing()
             if self._sim and own_settings:
                 self._sim.settings = own_settings
 
@@ -96,6 +97,13 @@ class Course:
         if verdict := verdict_of(self.cockpit.presses(), self._last_time):
             attempt.end, attempt.late_s = verdict.end, verdict.late_s
         return verdict is not None
+
+    def _show_standing(self) -> None:
+        """No frames come between attempts, and the page's gauges must not go on showing a moving car."""
+        if view := self.cockpit.view:
+            seen = replace(view.observation, speed=view.observation.speed and 0.0)
+            self.cockpit.view = replace(view, observation=seen, applied=Action(), proposed=None, who=None)
+            self.cockpit.on_frame()
 
     def _note(self, attempt: Attempt, step: Step) -> None:
         seen, period = step.observation, 1 / self.cockpit.vehicle.spec.rate_hz
