@@ -69,6 +69,7 @@ class Run:
             os.close(theirs)
             wait_until(lambda: "Ready" in self.said or self.program.poll() is not None, "the program to start")
             assert self.program.poll() is None, self.said
+            self.watchdog = child_of((self.server if self.remote else self.program).pid)
             self._cleanup = stack.pop_all()
         return self
 
@@ -86,10 +87,6 @@ class Run:
             while more := os.read(self.terminal, 65536):
                 self._said += more
         return self._said.decode()
-
-    @property
-    def watchdog(self):
-        return child_of((self.server if self.remote else self.program).pid)
 
     def type(self, keys):
         os.write(self.terminal, keys)

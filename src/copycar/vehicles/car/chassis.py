@@ -14,10 +14,9 @@ from copycar.vehicles.car.claim import ask_to_stop, claim
 from copycar.vehicles.car.config import CarConfig, read_config
 from copycar.vehicles.car.motors import Motors, Reading, Result, open_motors, twice
 from copycar.vehicles.car.ssh import watching_ssh
-from copycar.vehicles.car.watchdog import Watchdog
+from copycar.vehicles.car.watchdog import QUIET_S, Watchdog
 
 LEASE_S = 0.25  # no motor runs on a picture older than this
-QUIET_WATCHDOG_S = 0.15  # noticed only at the next frame, so it is shorter than a lease
 GIVE_UP_S = 2.0  # after a longer gap, someone may be holding the car, so it must not set off again
 
 
@@ -38,7 +37,7 @@ class Chassis:
             self.motors = open_motors(self.config.board)
             self._open = True
             self.halt()  # of whatever an earlier program left running
-            self.watchdog = Watchdog(self.config, self.trip)
+            self.watchdog = Watchdog(self.config, self.halt, self.trip)
             stack.callback(self.watchdog.close)
             stack.callback(self._shut)
             stack.enter_context(watching_ssh(self.trip))
@@ -65,7 +64,7 @@ class Chassis:
                 self.trip("The car stopped because its watchdog process hangs. Start again.")
             self.raise_fault()
             until = (time.monotonic() if since is None else since) + LEASE_S
-            if time.monotonic() >= until or self.watchdog.silence_s > QUIET_WATCHDOG_S:
+            if time.monotonic() >= until or self.watchdog.silence_s > QUIET_S:
                 self.halt()
                 return False
             self.watchdog.lease(until)

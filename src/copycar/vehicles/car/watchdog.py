@@ -27,14 +27,15 @@ from copycar.vehicles.car.motors import Motors, open_motors, twice
 LEASE = struct.Struct("d")
 PULSE, STOP_ASKED = b".", b"!"
 TICK_S = 0.04
+QUIET_S = 0.15
 START_S = 30.0
 LAST_HALTS, LAST_HALTS_S = 3, 10.0
 
 
 class Watchdog:
-    """The driving program's end. `on_lost` is told why, from another thread, when the run must end."""
+    """The driving program's end. Another thread calls `on_quiet` while pulses fail, and `on_lost` to end the run."""
 
-    def __init__(self, config: CarConfig, on_lost: Callable[[str], None]) -> None:
+    def __init__(self, config: CarConfig, on_quiet: Callable[[], None], on_lost: Callable[[str], None]) -> None:
         # In a session of its own, nothing aimed at the terminal's processes reaches it.
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, json.dumps(config.to_dict())],
@@ -53,7 +54,7 @@ class Watchdog:
             self.close()
             raise CopycarError("The watchdog did not start, so the car may not drive. Run: copycar car check")
         self._heard = time.monotonic()
-        threading.Thread(target=self._listen, args=[on_lost], name="watchdog", daemon=True).start()
+        threading.Thread(target=self._listen, args=[on_quiet, on_lost], name="watchdog", daemon=True).start()
 
     @property
     def silence_s(self) -> float:
@@ -69,9 +70,14 @@ class Watchdog:
         with suppress(subprocess.TimeoutExpired):  # with the bus dead, it goes on trying
             self.process.wait(1.0)
 
-    def _listen(self, on_lost: Callable[[str], None]) -> None:
+    def _listen(self, on_quiet: Callable[[], None], on_lost: Callable[[str], None]) -> None:
         with self._pulses:
-            while news := self._pulses.read(256):
+            while not self._closing:
+                if not select.select([self._pulses], [], [], QUIET_S)[0]:
+                    on_quiet()
+                    continue
+                if not (news := self._pulses.read(256)):
+                    break
                 self._heard = time.monotonic()
                 if STOP_ASKED in news:
                     on_lost("The car was stopped by `copycar car stop`.")
