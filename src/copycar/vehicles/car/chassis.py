@@ -17,7 +17,6 @@ from copycar.vehicles.car.ssh import watching_ssh
 from copycar.vehicles.car.watchdog import QUIET_S, Watchdog
 
 LEASE_S = 0.25  # no motor runs on a picture older than this
-GIVE_UP_S = 2.0  # after a longer gap, someone may be holding the car, so it must not set off again
 
 
 class Chassis:
@@ -60,8 +59,6 @@ class Chassis:
     def run(self, command: Callable[[], None], since: float | None = None) -> bool:
         """As `drive`, for any command to the board."""
         with self._bus:
-            if self.watchdog.silence_s > GIVE_UP_S:
-                self.trip("The car stopped because its watchdog process hangs. Start again.")
             self.raise_fault()
             until = (time.monotonic() if since is None else since) + LEASE_S
             if time.monotonic() >= until or self.watchdog.silence_s > QUIET_S:

@@ -12,10 +12,11 @@ from typing import Self
 from copycar.core import Action, Camera, CopycarError, Feedback, Observation, Spec, Vehicle
 from copycar.vehicles.car.brickpi import top_speed
 from copycar.vehicles.car.cameras import Feed
-from copycar.vehicles.car.chassis import GIVE_UP_S, LEASE_S, Chassis
+from copycar.vehicles.car.chassis import LEASE_S, Chassis
 from copycar.vehicles.car.config import BrickPiConfig, CarConfig, SteeringConfig
 from copycar.vehicles.car.gamepad import Gamepad
 
+GIVE_UP_S = 2.0  # after a longer gap, someone may be holding the car, so it must not set off again
 REVERSAL = 0.02  # steering that comes back less than this is jitter, and not worth crossing the backlash for
 HELD_STEPS_TO_REPORT = 10
 DISARMED = "The car is disarmed. Arm it from the page, the terminal or the gamepad, or with `car.arm()` in Python."

@@ -27,7 +27,7 @@ from copycar.vehicles.car.motors import Motors, open_motors, twice
 LEASE = struct.Struct("d")
 PULSE, STOP_ASKED = b".", b"!"
 TICK_S = 0.04
-QUIET_S = 0.15
+QUIET_S, HUNG_S = 0.15, 1.0
 START_S = 30.0
 LAST_HALTS, LAST_HALTS_S = 3, 10.0
 
@@ -75,6 +75,8 @@ class Watchdog:
             while not self._closing:
                 if not select.select([self._pulses], [], [], QUIET_S)[0]:
                     on_quiet()
+                    if self.silence_s > HUNG_S:
+                        on_lost("The car stopped because its watchdog process hangs. Start again.")
                     continue
                 if not (news := self._pulses.read(256)):
                     break
