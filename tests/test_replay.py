@@ -77,7 +77,7 @@ def test_without_geometry_only_the_error_is_reported():
     assert scores.km is scores.per_km is scores.autonomy is scores.never_steer is None
     assert scores.mse == pytest.approx(np.mean((recording.steer - 0.1) ** 2))
     assert scores.constant_mse == pytest.approx(recording.steer.var())
-    assert "camera geometry" in scores.each[0].notes[0]
+    assert "no geometry" in scores.each[0].notes[0]
 
 
 def test_snippets_too_short_to_stray_in_earn_no_autonomy():

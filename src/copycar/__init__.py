@@ -1,5 +1,6 @@
 """Show a car how to drive, and it copies you."""
 
+import os
 from importlib import import_module
 from typing import Any
 
@@ -7,17 +8,20 @@ from copycar.gym_registry import register_env
 
 register_env()
 
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime would otherwise keep a device ID and usage events
+
 # Imported on first use, so that a car needs no torch and `--help` is instant.
 _HOMES = {
     "core": "Action Camera Command CopycarError Driver End Observation Spec Step Vehicle",
     "control": "Autopilot",
     "loop": "drive",
-    "model": "Model",
+    "model": "Model open_model",
     "recordings": "Recorder Recording read",
     "vehicles": "VehicleOptions open_vehicle",
     "evaluate": "score",
     "doctor": "inspect",
     "learn.train": "train",
+    "learn.base": "save_base",
     "trials": "reinforce",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}

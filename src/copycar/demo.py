@@ -6,13 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from copycar.core import Progress, no_progress
-from copycar.drivers.scripted import demonstrate
 from copycar.evaluate import Scores, score, write_report
 from copycar.evaluate.suites import FIRST_UNSEEN_SEED
 from copycar.files import StrPath
+from copycar.learn.demonstrations import record_laps
 from copycar.learn.train import train
-from copycar.recordings import Recorder
-from copycar.vehicles import VehicleOptions, open_vehicle
 
 LAPS = 3
 KNOWN_TRACK, UNSEEN_TRACK = "sim:lake", f"sim:random-{FIRST_UNSEEN_SEED}"
@@ -30,14 +28,7 @@ def demo(folder: StrPath = "copycar-demo", progress: Progress = no_progress) -> 
     """Leaves the recording, model, films and report in `folder`, or in a new one beside it if that holds anything."""
     home = _empty_folder(Path(folder))
     recording, model, report = home / "lake.drive", home / "lake.onnx", home / "report.html"
-    with (
-        open_vehicle(KNOWN_TRACK, VehicleOptions(sides=True)) as vehicle,
-        Recorder(recording, vehicle.spec) as recorder,
-    ):
-        for step in demonstrate(vehicle, "expert", LAPS, seed=0):
-            recorder.append(step)
-            progress(f"Recording {LAPS} laps", ((step.truth and step.truth.laps) or 0) / LAPS)
-
+    record_laps(KNOWN_TRACK, recording, "expert", LAPS, progress=progress)
     train([recording], model, progress=progress)
     scores = score(model, KNOWN_TRACK, UNSEEN_TRACK, videos=home, progress=progress)
     for run, words in zip(scores.each, ("The track that it learnt on", "A track that it never saw"), strict=True):

@@ -6,6 +6,7 @@ import base64
 import json
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,10 @@ from copycar.files import StrPath
 FORMAT_VERSION = 1
 INFO_KEY, WEIGHTS_KEY, ACTIVATIONS_KEY = "copycar", "copycar.weights", "copycar.activations"
 BASE = "base"  # in place of a path: the pretrained driver that comes with the package
+SCRATCH = "scratch"  # in place of a model to start from: random weights
 ASPECT_TOLERANCE = 0.02
 
-KERAS_ADVICE = """is a Keras model, and copycar runs ONNX files. Any function from a frame to steering can drive, though:
+KERAS_ADVICE = """is a Keras model, and copycar runs ONNX files. But any function from a frame to steering can drive:
 
     import copycar, keras
     net = keras.models.load_model("model.h5")
@@ -77,6 +79,8 @@ class Model(Autopilot):
         self.path = Path(path)
         if self.path.suffix.lower() in {".h5", ".hdf5", ".keras"}:
             raise CopycarError(f"{path} {KERAS_ADVICE}")
+        if str(path) == BASE:
+            raise CopycarError("Fit the base to a camera first: copycar.open_model('base', vehicle.spec).")
         if not self.path.is_file():
             raise CopycarError(f"There is no model at {path}. Make one with: copycar train DATA -o {path}")
         self._open(self.path.read_bytes())
@@ -154,3 +158,11 @@ class Model(Autopilot):
             return {"image": frames}
         given = np.zeros(len(frames), np.int64) if commands is None else np.asarray(commands, np.int64)
         return {"image": frames, "command": given}
+
+
+def open_model(name: StrPath, target: Any) -> Model:
+    """The model in a file, or `base` made into one for a target: a vehicle's Spec, or a Recording."""
+    if str(name) != BASE:
+        return Model(name)
+    # The one call up the layers. Fitting the base needs torch, which a model file never does.
+    return Model(import_module("copycar.learn.base").scratch_base(target))

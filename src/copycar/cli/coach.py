@@ -21,7 +21,7 @@ class Args(DrivingArgs):
     """Let a model drive, and take over where it goes wrong. It learns from each take-over as it drives on."""
 
     model: Positional[Path]
-    """The model to start from."""
+    """The model to start from, or base."""
     vehicle: Positional[str]
     """sim:TRACK, udacity, donkey, gym:ID, a car.toml, or the link of a served car."""
     output: Annotated[Path, arg(aliases=["-o"])]
@@ -42,17 +42,17 @@ def main(argv: list[str]) -> None:
     from copycar.cockpit.coach import Coach
     from copycar.cockpit.units import parse_speed
     from copycar.drivers.scripted import Simulated, scripted_driver
-    from copycar.model import Model
+    from copycar.model import open_model
     from copycar.vehicles import VehicleOptions
 
     if args.seed < 0 or (args.rounds is not None and args.rounds < 1):
         raise CopycarError("--rounds must be 1 or more, and --seed 0 or more.")
-    model = Model(args.model)
     # A scripted teacher works at the simulator's own speed, unless a page is asked for by its port.
     live = args.is_watched and (args.teacher is None or args.port is not None)
     options = VehicleOptions(args.host, real_time=live, sides=True, route=parse_route(args.route))
     with ExitStack() as stack:
         vehicle = stack.enter_context(open_to_watch(args.vehicle, options, rescue=True))
+        model = open_model(args.model, vehicle.spec)
         model.speed = parse_speed(args.speed, vehicle.spec)
         page = not args.headless and (live or vehicle.spec.real_time)
         teacher = None

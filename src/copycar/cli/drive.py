@@ -18,7 +18,7 @@ class Args(DrivingArgs):
     """Let a model drive, with a page on which you can watch and take over."""
 
     model: Positional[Path]
-    """A model file from `copycar train`."""
+    """A model file from `copycar train`, or base."""
     vehicle: Positional[str]
     """sim:TRACK, udacity, donkey, gym:ID, a car.toml, or the link of a served car."""
     record: Path | None = None
@@ -33,15 +33,16 @@ def main(argv: list[str]) -> None:
     args = parse(Args, "drive", argv)
     from copycar.cockpit import Cockpit
     from copycar.cockpit.units import parse_speed
-    from copycar.model import Model
+    from copycar.model import BASE, Model, open_model
     from copycar.vehicles import VehicleOptions
 
     check_laps(args.laps)
-    model = Model(args.model)
+    model = None if str(args.model) == BASE else Model(args.model)  # a wrong file is told before any waiting
     options = VehicleOptions(args.host, real_time=args.is_watched, route=parse_route(args.route))
     last = None
     with ExitStack() as stack:
         vehicle = stack.enter_context(open_to_watch(args.vehicle, options))
+        model = model or open_model(BASE, vehicle.spec)
         model.check_camera(vehicle.spec.camera.width, vehicle.spec.camera.height)
         model.speed = parse_speed(args.speed, vehicle.spec)
         recorder = None

@@ -26,7 +26,7 @@ class Args:
     """Score a model in closed loop, beside a driver who never steers."""
 
     model: Positional[Path]
-    """An ONNX file from `copycar train`."""
+    """An ONNX file from `copycar train`, or base."""
     targets: Positional[list[str]]
     """Recordings, vehicles such as sim:lake, or suites: weathers, tracks, unseen, junctions.
     A suite takes a track's options, as in junctions,weather=fog."""

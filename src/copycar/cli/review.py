@@ -29,9 +29,10 @@ def main(argv: list[str]) -> None:
 
     model = None
     if args.model:
-        from copycar.model import Model
+        from copycar.model import open_model
+        from copycar.recordings import read
 
-        model = Model(args.model)
+        model = open_model(args.model, read(args.data))
     with Review(args.data, model).serve(args.host, args.port) as page, suppress(KeyboardInterrupt):
         announce(page)
         err.print("Edits are saved as you make them. Ctrl-C ends the review.")

@@ -87,7 +87,9 @@ def _tell(result: TrainResult) -> None:
     for source in result.sources:
         top, bottom = source.view.crop_rows
         mirrored = "mirrored" if source.view.mirror else "not mirrored"
-        out.print(f"{source.recording.path}: rows {top} to {bottom}, correction {source.view.correction:.2f}, {mirrored}")
+        out.print(
+            f"{source.recording.place}: rows {top} to {bottom}, correction {source.view.correction:.2f}, {mirrored}"
+        )
         if source.unreadable:
             out.print(
                 f"  Skipped {source.unreadable} frames with a missing or damaged image; `copycar inspect` names them."

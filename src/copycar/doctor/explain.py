@@ -14,10 +14,10 @@ from copycar.doctor.attention import attention_map, attention_overlay
 from copycar.doctor.explain_what_if import Reliance, WhatIf
 from copycar.evaluate.scores import Scores
 from copycar.files import StrPath, atomic
-from copycar.model import Model
+from copycar.model import BASE, Model, open_model
 from copycar.recordings import Recording, read
 from copycar.recordings.film import write_film
-from copycar.vehicles import is_vehicle
+from copycar.vehicles import is_vehicle, open_vehicle
 
 PICTURED, PICTURE_COLUMNS = 6, 3
 
@@ -89,20 +89,24 @@ def explain(
     model: Model | StrPath, subject: StrPath | Recording | None = None, progress: Progress = no_progress
 ) -> Explanation:
     """Try a model on a recording or on `sim:TRACK`; by default, on the simulated track most like the one it knows."""
-    model = model if isinstance(model, Model) else Model(model)
-    if subject is None or (isinstance(subject, str) and is_vehicle(subject)):
+    if str(model) == BASE:
+        subject = subject or "sim:lake"
+    if subject is not None and not isinstance(subject, Recording) and not is_vehicle(str(subject)):
+        subject = read(subject)
+    if not isinstance(subject, Recording):
         from copycar.doctor.explain_sim import home_track, what_ifs_on_track
 
-        name = subject or home_track(model)
-        if not name.lower().startswith("sim:"):
+        if subject and not str(subject).lower().startswith("sim:"):
             raise CopycarError("Cues can be taken away only from sim:TRACK or a recording. Record that vehicle first.")
+        if not isinstance(model, Model):
+            model = open_model(model, open_vehicle(str(subject)).spec) if subject else Model(model)
+        name = str(subject or home_track(model))
         trials = what_ifs_on_track(model, name, progress)
     else:
         from copycar.doctor.explain_recording import what_ifs_on_recording
-        from copycar.evaluate.recorded import place_of
 
-        recording = subject if isinstance(subject, Recording) else read(subject)
-        name, trials = str(place_of(recording)), what_ifs_on_recording(model, recording, progress)
+        model = model if isinstance(model, Model) else open_model(model, subject)
+        name, trials = str(subject.place), what_ifs_on_recording(model, subject, progress)
     order = list(Reliance)
     what_ifs = sorted(
         trials.what_ifs, key=lambda each: (order.index(each.reliance), -(each.per_km or 0), -each.steering_change)

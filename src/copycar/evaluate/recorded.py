@@ -14,7 +14,6 @@ from copycar.core import Command, CopycarError, Driver, Frame, Observation, Prog
 from copycar.evaluate.run import Copying, Failure, Run, measure
 from copycar.model import Model
 from copycar.recordings.recording import LEFT, RIGHT, Recording
-from copycar.recordings.udacity import LOG_NAME
 from copycar.vehicles.replay import ReplayVehicle, obstacle_to_replay, reproject, turning_seen
 
 WORST_STRETCHES = 4
@@ -29,7 +28,7 @@ SHORTEST_STRETCH_S = 3.0  # a car needs about this long to stray
 def score_recording(
     driver: Driver, recording: Recording, video: Path | None = None, progress: Progress = no_progress
 ) -> Run:
-    name = str(place_of(recording))
+    name = str(recording.place)
     driver.reset(recording.spec)
     steer = steering_on(driver, recording, lambda _, share: progress(f"Scoring on {name}", share / 2))
     readable = np.isfinite(steer)
@@ -47,11 +46,6 @@ def score_recording(
     run.notes += _doubts(driver, recording, run, unreadable=int((~readable).sum()))
     progress(f"Scoring on {name}", 1.0)
     return run
-
-
-def place_of(recording: Recording) -> Path:
-    """What a user would call it: Udacity's logs all have one name, so they go by their folders."""
-    return recording.path.parent if recording.path.name == LOG_NAME else recording.path
 
 
 def obstacle_to_score(recording: Recording) -> str | None:
@@ -178,7 +172,7 @@ def _doubts(driver: Driver, recording: Recording, run: Run, unreadable: int) -> 
     doubts = []
     if lost := unreadable + len(recording.skipped):
         doubts.append(f"{lost} damaged rows or images were passed over; `copycar inspect` names them.")
-    if isinstance(driver, Model) and place_of(recording).name in driver.info.made.get("data", ()):
+    if isinstance(driver, Model) and recording.place.name in driver.info.made.get("data", ()):
         doubts.append("The model was trained on data of this name. If it is the same, these scores flatter it.")
     if run.interventions is None:
         return doubts

@@ -15,12 +15,12 @@ from copycar.control import DriverLike, as_driver
 from copycar.core import Command, CopycarError, Driver, Progress, Spec, Vehicle, no_progress
 from copycar.evaluate.attempt import attempt
 from copycar.evaluate.farm import can_travel, farm
-from copycar.evaluate.recorded import place_of, score_recording
+from copycar.evaluate.recorded import score_recording
 from copycar.evaluate.run import Run
 from copycar.evaluate.scores import Scores
 from copycar.evaluate.suites import SUITES
 from copycar.files import StrPath, atomic
-from copycar.model import Model
+from copycar.model import BASE, Model, open_model
 from copycar.recordings import Recording, read_all
 from copycar.vehicles import VehicleOptions, is_vehicle, open_vehicle
 
@@ -49,7 +49,9 @@ def score(
         raise CopycarError(f"Name something to score on: a recording, sim:TRACK, or a suite ({', '.join(SUITES)}).")
     if seconds is not None and not seconds > 0:
         raise CopycarError(f"A run must last more than zero seconds, not {seconds}.")
-    pilot = Model(driver) if isinstance(driver, str | os.PathLike) else as_driver(driver)
+    pilot: Driver | None = None  # the base, which is fitted to each target
+    if str(driver) != BASE:
+        pilot = Model(driver) if isinstance(driver, str | os.PathLike) else as_driver(driver)
     terms = _Terms(speed, VehicleOptions(host, route=tuple(route)), seconds, filmed=videos is not None)
     trials = [trial for target in _once_each(targets) for trial in _trials(target)]
     if videos is not None:
@@ -112,7 +114,7 @@ class _ModelFile:
 
 
 @lru_cache(maxsize=2)
-def _open_model(file: _ModelFile) -> Model:
+def _unpack(file: _ModelFile) -> Model:
     with TemporaryDirectory() as folder:
         Path(folder, "model.onnx").write_bytes(file.graph)
         model = Model(Path(folder, "model.onnx"), file.speed)
@@ -147,7 +149,7 @@ def _trials(target: Target) -> list[_Trial]:
                 f"There is nothing at {target}, and it is neither a suite ({', '.join(SUITES)}) nor a vehicle, "
                 "such as sim:lake."
             )
-    return [_Trial(str(place_of(each)), str(place_of(each)), each) for each in read_all(target)]
+    return [_Trial(str(each.place), str(each.place), each) for each in read_all(target)]
 
 
 def _refuse_if_also_data(name: str) -> None:
@@ -161,14 +163,15 @@ def _refuse_if_also_data(name: str) -> None:
 
 
 def _try(
-    driver: Driver | _ModelFile, terms: _Terms, trial: _Trial, progress: Progress = no_progress
+    driver: Driver | _ModelFile | None, terms: _Terms, trial: _Trial, progress: Progress = no_progress
 ) -> tuple[Run, bytes | None]:
-    pilot = _open_model(driver) if isinstance(driver, _ModelFile) else driver
+    pilot = _unpack(driver) if isinstance(driver, _ModelFile) else driver
     with ExitStack() as stack:
         video = Path(stack.enter_context(TemporaryDirectory()), "drive.mp4") if terms.filmed else None
         subject = trial.subject
         if isinstance(subject, str):  # a caller's own vehicle is the caller's to enter and leave
             subject = stack.enter_context(open_vehicle(subject + ",rescue" * trial.simulated, terms.options))
+        pilot = pilot or open_model(BASE, subject if isinstance(subject, Recording) else subject.spec)
         if isinstance(subject, Recording):
             run = score_recording(pilot, subject, video, progress)
         else:

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import safetensors.torch
@@ -11,12 +15,12 @@ import torch
 from torch import nn
 
 from copycar.core import Command, Spec
-from copycar.files import StrPath, check_output
+from copycar.files import StrPath, atomic, check_output
 from copycar.learn import waypoints
 from copycar.learn.export import export
 from copycar.learn.geometry import Geometry, View, survey
 from copycar.learn.policy import Policy
-from copycar.model import ModelInfo
+from copycar.model import BASE, ModelInfo
 from copycar.recordings.recording import Recording
 
 WEIGHTS = Path(__file__).with_name("base.safetensors")
@@ -31,7 +35,9 @@ def road_reader() -> Policy:
 
 
 @torch.no_grad()
-def base_policy(view: View, commands: bool = True, actions: Sequence[float] = ()) -> Policy:
+def base_policy(
+    view: View, commands: bool = True, actions: Sequence[float] = (), line: int = waypoints.OWN_LANE
+) -> Policy:
     """With discrete actions, each one's score is its closeness to the base's steering."""
     reader, policy = road_reader(), Policy(NET, commands, actions)
     reader.load_state_dict(safetensors.torch.load_file(WEIGHTS))
@@ -39,7 +45,7 @@ def base_policy(view: View, commands: bool = True, actions: Sequence[float] = ()
     pursuit = torch.from_numpy(waypoints.pursuit(view)).float()
     heads = torch.cat([reader.heads.weight, reader.heads.bias[:, None]], 1)
     lines = heads.view(len(Command), waypoints.LINES, len(pursuit), -1)[: len(Command) if commands else 1]
-    steering = pursuit @ lines[:, waypoints.OWN_LANE]
+    steering = pursuit @ lines[:, line]
     if policy.discrete:
         steps = policy.actions / policy.actions.abs().max()
         steering = 8 * steps[:, None] * steering[:, None] / policy.actions.abs().max()
@@ -52,13 +58,27 @@ def base_policy(view: View, commands: bool = True, actions: Sequence[float] = ()
 def save_base(target: Spec | Recording, output: StrPath) -> Path:
     """Writes the base as an ordinary model file for a vehicle, or for the one that made a recording."""
     check_output(output, ".onnx")
-    spec = target if isinstance(target, Spec) else target.spec
-    view = View.of(Geometry.of(target) if isinstance(target, Spec) else survey(target).geometry)
-    shape = (4, spec.camera.height, spec.camera.width, 3)
-    frames = (
-        np.random.default_rng(0).integers(0, 256, shape, np.uint8)
-        if isinstance(target, Spec)
-        else target.some_frames(16)
-    )
-    export(base_policy(view), ModelInfo(spec, NET, view.crop_rows, {"recipe": "base"}), output, frames)
+    with atomic(output) as scratch:
+        shutil.copyfile(scratch_base(target), scratch)
     return Path(output)
+
+
+def scratch_base(target: Spec | Recording) -> Path:
+    """A file that lasts as long as this process, and serves every vehicle of the same make."""
+    spec, geometry = (
+        (target, Geometry.of(target)) if isinstance(target, Spec) else (target.spec, survey(target).geometry)
+    )
+    return Path(_exported(replace(spec, name=spec.name.partition(":")[0]), View.of(geometry)).name, "base.onnx")
+
+
+@cache
+def _exported(spec: Spec, view: View) -> TemporaryDirectory[str]:
+    folder = TemporaryDirectory()
+    frames = np.random.default_rng(0).integers(0, 256, (8, spec.camera.height, spec.camera.width, 3), np.uint8)
+    export(
+        base_policy(view),
+        ModelInfo(spec, NET, view.crop_rows, {"recipe": BASE}),
+        Path(folder.name, "base.onnx"),
+        frames,
+    )
+    return folder

@@ -13,10 +13,10 @@ from torch import Tensor, nn
 
 from copycar import images
 from copycar.core import Action, Command, Driver, Frame, Observation, Spec
-from copycar.learn import glance
 from copycar.learn.dqn_memory import Batch, Memory
 from copycar.learn.dqn_recipes import Recipe
 from copycar.learn.export import WholeFrame
+from copycar.learn.nets import Glance
 from copycar.learn.policy import Policy
 from copycar.model import ModelInfo, PacedCruise
 
@@ -123,7 +123,7 @@ class DQN:
     def update(self) -> None:
         q, target = self.q, self.target
         # Noise would only confuse a net that was trained without it.
-        batch = self.memory.sample(self._rng, PIXEL_NOISE if self.info.net == glance.NAME and not q.guided else 0.0)
+        batch = self.memory.sample(self._rng, PIXEL_NOISE if isinstance(q.net, Glance) and not q.guided else 0.0)
 
         with torch.no_grad():
             features = q.net(batch.later_image)

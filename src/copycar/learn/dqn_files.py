@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import safetensors.torch
@@ -12,14 +11,14 @@ import torch
 
 from copycar.core import CopycarError, Spec
 from copycar.files import StrPath, atomic
-from copycar.learn import base, glance
+from copycar.learn import base
 from copycar.learn.dqn import DQN, QNetwork
 from copycar.learn.dqn_recipes import Recipe
 from copycar.learn.export import load_weights, policy_settings
 from copycar.learn.geometry import Geometry, View
-from copycar.model import BASE, Model, ModelInfo
-
-SCRATCH = "scratch"
+from copycar.learn.hardware import one_thread
+from copycar.learn.nets import Glance
+from copycar.model import BASE, SCRATCH, Model, ModelInfo
 
 
 def begin(spec: Spec, recipe: Recipe, start: str, seed: int, speed: float | None, weights: StrPath | None) -> DQN:
@@ -74,12 +73,6 @@ def resume(path: Path, spec: Spec, recipe: Recipe, seed: int) -> DQN:
         raise CopycarError(f"{path} is damaged. Delete it, and the recordings beside it are learnt again.") from error
 
 
-@contextmanager
-def fitting_threads(dqn: DQN) -> Iterator[None]:
+def fitting_threads(dqn: DQN) -> AbstractContextManager[None]:
     """Waking a second thread costs more than the smallest net does."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1 if dqn.info.net == glance.NAME else threads)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
+    return one_thread() if isinstance(dqn.q.net, Glance) else nullcontext()

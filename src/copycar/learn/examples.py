@@ -16,7 +16,7 @@ from copycar.learn.recipes import Recipe
 from copycar.recordings.recording import CENTRE, LEFT, RIGHT, Recording
 
 MEMORY_BYTES = 1_000_000_000  # for frames; beyond it, an even sample of them is kept
-TAP_SMOOTHING_S = 0.2
+TAP_SMOOTHING_S = 0.18
 STANDING_SHARE = 0.05  # of the usual speed
 MIN_FRAMES = 10
 

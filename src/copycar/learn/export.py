@@ -107,6 +107,8 @@ def load_weights(policy: Policy, model: Model) -> None:
     """All of the net, and the heads too where they are of the same kind."""
     stored = safetensors.torch.load(base64.b64decode(model.metadata[WEIGHTS_KEY]))
     own = policy.state_dict()
+    if policy.commands and not policy_settings(model)["commands"]:  # each new head starts as the one there was
+        stored |= {key: torch.cat([stored[key]] * len(Command)) for key in stored if key.startswith("heads.")}
     fitting = {key: value for key, value in stored.items() if key in own and own[key].shape == value.shape}
     if any(key.startswith("net.") and key not in fitting for key in own):
         raise CopycarError(f"{model.path} holds a {model.info.net} net, whose weights do not fit {policy.net_name}.")

@@ -23,6 +23,7 @@ from copycar.learn.policy import Policy
 from copycar.learn.recipes import Recipe
 
 WARM_UP = 0.1
+LARGE_ERROR = 0.15
 CHECKS = 8  # of the held-out error during a run, so that Ctrl-C has a best to keep
 
 
@@ -37,13 +38,18 @@ def nearest_action(steer: Tensor, actions: Tensor) -> Tensor:
     return (steer[:, None] - actions).abs().argmin(1)
 
 
-def steering_loss(policy: Policy, outputs: Tensor, batch: Batch) -> Tensor:
+def steering_loss(policy: Policy, robust: bool, outputs: Tensor, batch: Batch) -> Tensor:
     steer = torch.from_numpy(batch.steer).to(outputs.device)
     if policy.discrete:
         wanted = nearest_action(steer, policy.actions)[:, None].expand(-1, outputs.shape[1])
         losses = nn.functional.cross_entropy(outputs.transpose(1, 2), wanted, reduction="none")
     else:
-        losses = (outputs[:, :, 0] - steer[:, None]).square()
+        misses = (outputs[:, :, 0] - steer[:, None]).abs()
+        losses = (
+            misses.square()
+            if not robust
+            else torch.where(misses < LARGE_ERROR, misses.square(), LARGE_ERROR * (2 * misses - LARGE_ERROR))
+        )
     if not policy.commands:
         return losses.mean()
     weights = torch.from_numpy(labels.head_weights(batch.command)).to(outputs.device)

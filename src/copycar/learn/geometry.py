@@ -33,6 +33,7 @@ class Geometry:
     speed: float
     ahead: float = 0.0  # the camera, of the rear axle
     sides: tuple[float, float] | None = None
+    lag_s: float = 0.0  # from steering to turning, where it was measured
 
     @property
     def pitch_rad(self) -> float:
@@ -41,7 +42,7 @@ class Geometry:
     @property
     def look_ahead(self) -> float:
         """How far on a correction aims to rejoin the line: any nearer and the car would weave."""
-        return max(LOOK_AHEAD_RADII * self.turn_radius, LOOK_AHEAD_S * self.speed)
+        return max(LOOK_AHEAD_RADII * self.turn_radius, (LOOK_AHEAD_S + self.lag_s) * self.speed)
 
     @property
     def crop_rows(self) -> tuple[int, int]:
@@ -154,7 +155,7 @@ def _geometry(
     # A wrong guess at the focal length scales speed and radius so that the corrections in pixels come out the same.
     radius = geometry.speed / spec.rate_hz * geometry.focal_px / (response.gain * camera.width)
     radius = float(np.clip(radius, 0.2, 12))
-    return replace(geometry, turn_radius=radius, ahead=0.4 * radius)
+    return replace(geometry, turn_radius=radius, ahead=0.4 * radius, lag_s=response.lag / spec.rate_hz)
 
 
 def _off_centre(frames: NDArray[np.uint8], geometry: Geometry) -> float:

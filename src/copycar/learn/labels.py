@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ MIRRORED_COMMAND = np.array([Command.FOLLOW, Command.RIGHT, Command.LEFT, Comman
 
 def _runs(group: NDArray[Any]) -> list[slice]:
     edges = [0, *(np.flatnonzero(np.diff(group)) + 1), len(group)]
-    return [slice(start, stop) for start, stop in zip(edges, edges[1:], strict=False) if stop > start]
+    return [slice(start, stop) for start, stop in pairwise(edges) if stop > start]
 
 
 def smooth(values: NDArray[np.floating], episode: NDArray[np.integer], sigma: float) -> NDArray[np.float32]:

@@ -97,6 +97,24 @@ class LeNet(Net):
         return self.layers(image / 255 - 0.5)
 
 
+class Glance(Net):
+    """For Q-learning: too small to learn a few hundred frames by heart, so it has to learn where the road is."""
+
+    size = (12, 24)
+    samples = 240_000
+    fastest_rate = 1e-2
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            *(nn.Conv2d(3, 8, 2, 2), nn.ReLU(True), nn.Flatten()),
+            *(nn.Linear(8 * 6 * 12, 64), nn.LayerNorm(64), nn.ReLU(True)),
+        )
+
+    def forward(self, image: Tensor) -> Tensor:
+        return self.layers(nn.functional.layer_norm(image, (3, *self.size), eps=1.0))
+
+
 class Custom(Net):
     """A user's module, which sees pixels from -0.5 to 0.5. A last layer with one output makes way for our heads."""
 
@@ -126,7 +144,7 @@ class Custom(Net):
 def build_net(name: str) -> Net:
     from copycar.learn.mobilenet import MobileNetV2
 
-    nets = {"quick": Quick, "pilotnet": PilotNet, "lenet": LeNet, "mobilenetv2": MobileNetV2}
+    nets = {"quick": Quick, "pilotnet": PilotNet, "lenet": LeNet, "mobilenetv2": MobileNetV2, "glance": Glance}
     if name.lower() in nets:
         return nets[name.lower()]()
     if ".py:" in name:

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 
 from copycar.core import Command
-from copycar.learn import glance
 from copycar.learn.nets import build_net
 
 
@@ -20,7 +19,7 @@ class Policy(nn.Module):
         """`actions` are the steering values to choose among; without any, steering is continuous."""
         super().__init__()
         self.net_name, self.commands = net, commands
-        self.net = glance.Glance() if net.lower() == glance.NAME else build_net(net)
+        self.net = build_net(net)
         with torch.no_grad():
             features = self.net.eval()(torch.zeros(2, 3, *self.net.size)).shape[1]
         self.heads = nn.Linear(features, (len(Command) if commands else 1) * max(1, len(actions)))

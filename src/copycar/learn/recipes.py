@@ -40,7 +40,7 @@ class Augmentation:
 @dataclass(frozen=True)
 class Recipe:
     net: str = "quick"
-    augmentation: Augmentation = Augmentation()  # noqa: RUF009 (frozen)
+    augmentation: Augmentation = Augmentation()
     crop: Range | None = None  # top and bottom as shares of the height; None works it out from the geometry
     size: tuple[int, int] | None = None  # rows and columns fed to the net; None is the net's own
     mend: bool = False  # smooth taps, drop standing frames, and never mirror data that keeps to one side
@@ -49,8 +49,9 @@ class Recipe:
     shares: tuple[int, int, int] = (9, 1, 0)  # train, validation, test
     batch: int = 32
     learning_rate: float = 1e-3
+    robust: bool = False  # a large error counts in proportion, not squared, so that a crash in the data teaches little
     from_base: bool = False
-    tuning_rate: float | None = None  # in place of the learning rate, for a net that already knows something
+    gentlest_rate: float | None = None  # in place of the learning rate, for a start that already fits the data
     weight_decay: float = 0.0
     one_cycle: bool = False  # Muon, warmed up and annealed; otherwise plain Adam
     samples: int | None = None  # None is what the net needs
@@ -78,8 +79,10 @@ RECIPES = {
         hard_turns=0.15,
         batch=128,
         learning_rate=8e-3,
-        tuning_rate=2e-3,
-        weight_decay=0.2,
+        from_base=True,
+        robust=True,
+        gentlest_rate=2e-4,
+        weight_decay=0.6,
         one_cycle=True,
     ),
     "course": Recipe(

@@ -14,20 +14,20 @@ from numpy.typing import NDArray
 
 from copycar.core import CopycarError, Progress, no_progress
 from copycar.files import StrPath, check_output
-from copycar.learn import base, labels
+from copycar.learn import labels
 from copycar.learn.augment import Augmenter
 from copycar.learn.examples import Examples, Source, Stated, prepare
-from copycar.learn.export import export, load_weights, policy_settings
+from copycar.learn.export import export, load_weights
 from copycar.learn.fit import fit, nearest_action, predict, steering_loss
 from copycar.learn.hardware import Hardware
 from copycar.learn.policy import Policy
 from copycar.learn.recipes import Recipe, recipe_named
-from copycar.model import BASE, Model, ModelInfo
+from copycar.learn.start import Start
+from copycar.model import ModelInfo
 from copycar.recordings import read_all
 from copycar.recordings.recording import Recording
 
 Data = StrPath | Recording
-SCRATCH = "scratch"
 MOST_HELD_OUT = 2000  # frames scored; more would only take longer
 COMMANDED_SHARE = 0.4  # of each batch, however few frames carry a command
 BEND_FRAMES = 10
@@ -72,36 +72,21 @@ def train(
     if seed < 0 or (steps is not None and steps < 1):
         raise CopycarError("The seed must be 0 or more, and the steps 1 or more.")
     plan = recipe_named(recipe) if isinstance(recipe, str) else recipe
-    start = None if start_from is None or str(start_from) in (BASE, SCRATCH) else Model(start_from)
-    inherited = policy_settings(start) if start else {}
-    if start and net is None and ".py:" in start.info.net:
-        # A model file must never choose what code runs.
-        raise CopycarError(f"{start.path} holds a net of your own. Name it again: --net {start.info.net}")
-    plan = replace(
-        plan,
-        net=net or (start.info.net if start else plan.net),
-        discrete=discrete or plan.discrete or bool(inherited.get("actions")),
-    )
-    from_base = str(start_from) == BASE or (start_from is None and plan.from_base and plan.net.lower() == base.NET)
-    if from_base and plan.net.lower() != base.NET:
-        raise CopycarError(f"The base is a {base.NET} net, so {plan.net} cannot start from it. Leave out --from.")
-    if (start or from_base) and plan.tuning_rate:
-        plan = replace(plan, learning_rate=plan.tuning_rate, weight_decay=0.0)
+    start = Start.choose(start_from, net, plan)
+    plan = replace(plan, net=start.net, discrete=discrete or plan.discrete or bool(start.settings.get("actions")))
     recordings = read_all(data)
-    if start and stated.crop_rows is None and all(r.spec.camera == start.info.spec.camera for r in recordings):
-        stated = replace(stated, crop_rows=start.info.crop_rows)
+    if (known := start.model) and all(each.spec.camera == known.info.spec.camera for each in recordings):
+        stated = replace(stated, crop_rows=stated.crop_rows or known.info.crop_rows)
 
     torch.manual_seed(seed)
-    commands = bool(inherited.get("commands")) or any(r.command[r.labelled].any() for r in recordings)
+    commands = bool(start.settings.get("commands")) or any(r.command[r.labelled].any() for r in recordings)
     policy = Policy(plan.net, commands, _actions(recordings) if plan.discrete else ())
-    if start:
-        load_weights(policy, start)
+    if start.model:
+        load_weights(policy, start.model)
     else:
         policy.net.load_pretrained(None if weights is None else Path(weights))
     examples, sources = prepare(recordings, plan, policy.net.size, stated, progress)
     main = sources[int(np.bincount(examples.view).argmax())]
-    if from_base:
-        policy = base.base_policy(main.view, commands, policy.actions.tolist())
     learning = examples.part == labels.TRAIN
     if must_learn and np.ptp(examples.steer) == 0:
         raise CopycarError(f"The steering is {examples.steer[0]:g} in every frame, so there is nothing to learn.")
@@ -116,9 +101,10 @@ def train(
     def error_on(frames: NDArray[np.intp]) -> float:
         return float(np.mean((guesses(frames) - examples.steer[frames]) ** 2))
 
-    steps = steps or math.ceil(_samples(plan, policy, examples) / plan.batch)
     augmenter = Augmenter(examples, plan.augmentation, _draw_weights(examples, plan, policy) * learning)
-    loss = partial(steering_loss, policy)
+    policy, plan, share = start.fitted_to(policy, main.view, augmenter, plan, hardware)
+    steps = steps or math.ceil(share * _samples(plan, policy, examples) / plan.batch)
+    loss = partial(steering_loss, policy, plan.robust)
     fitted = fit(policy, augmenter, loss, steps, plan, hardware, seed, lambda: error_on(held_out), progress)
 
     error = error_on(held_out)
@@ -134,19 +120,16 @@ def train(
     made = {
         "recipe": recipe if isinstance(recipe, str) else "custom",
         "seed": seed,
-        "from": start.path.name if start else BASE if from_base else SCRATCH,
-        "data": [source.recording.path.name for source in sources],
+        "from": start.name,
+        "data": [source.recording.place.name for source in sources],
         "frames": len(examples.steer),
         "samples": fitted.samples,
         "error": error,
         "constant_error": constant_error,
     }
-    export(
-        policy,
-        ModelInfo(main.recording.spec, plan.net, main.view.crop_rows, made),
-        output,
-        main.recording.some_frames(16),
-    )
+    if hardware.rank == 0:
+        info = ModelInfo(main.recording.spec, plan.net, main.view.crop_rows, made)
+        export(policy, info, output, main.recording.some_frames(16))
     judged = tested if len(tested) else held_out
     return TrainResult(
         Path(output),

@@ -31,4 +31,13 @@ def pursuit(view: View) -> NDArray[np.float64]:
     reach = distances + geometry.ahead
     aim = np.clip(FURTHER * view.look_ahead, reach[0], reach[-1])
     share = np.exp(-0.5 * (np.log(reach / aim) / SPREAD) ** 2)
-    return share / share.sum() * 2 * edges / reach**2 * geometry.turn_radius * np.tan(geometry.lock_rad) / geometry.lock_rad
+    return (
+        share
+        / share.sum()
+        * 2
+        * edges
+        / reach**2
+        * geometry.turn_radius
+        * np.tan(geometry.lock_rad)
+        / geometry.lock_rad
+    )

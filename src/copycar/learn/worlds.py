@@ -19,7 +19,7 @@ from copycar.sim.car import FULL_SIZE
 from copycar.sim.garden import Garden, garden_track
 from copycar.sim.line import Line, Pose, wrapped
 from copycar.sim.looks import WHITE, YELLOW, Look, Strip, random_look
-from copycar.sim.random_tracks import random_loop, floor_track, random_track
+from copycar.sim.random_tracks import floor_track, random_loop, random_track
 from copycar.sim.track import Track
 from copycar.sim.weather import random_weather
 from copycar.sim.world import World

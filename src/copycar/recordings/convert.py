@@ -24,9 +24,8 @@ from copycar.recordings.locate import SUFFIX
 from copycar.recordings.note import write_note
 from copycar.recordings.reading import Behaviors, read
 from copycar.recordings.recorder import Recorder
-from copycar.recordings.recording import CENTRE, LEFT, RIGHT, Recording, runs
+from copycar.recordings.recording import CENTRE, LEFT, LOG_NAME, RIGHT, Recording, runs
 from copycar.recordings.tub import COMMAND_KEY
-from copycar.recordings.udacity import LOG_NAME
 
 Format = Literal["copycar", "udacity", "tub"]
 CATALOG_LENGTH = 1000

@@ -9,9 +9,9 @@ from pathlib import Path
 from copycar.core import Command, CopycarError
 from copycar.files import StrPath
 from copycar.recordings.drive_file import read_drive
-from copycar.recordings.recording import Recording
+from copycar.recordings.recording import LOG_NAME, Recording
 from copycar.recordings.tub import is_tub, read_tub
-from copycar.recordings.udacity import LOG_NAME, LOG_SUFFIXES, read_udacity
+from copycar.recordings.udacity import LOG_SUFFIXES, read_udacity
 
 SUFFIX = ".drive"
 DEPTH = 2  # enough for mycar/data/tub_1, and for an archive unpacked into a folder of its own name

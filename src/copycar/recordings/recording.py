@@ -17,6 +17,7 @@ from copycar import images
 from copycar.core import Frame, Progress, Spec, no_progress
 
 CENTRE, LEFT, RIGHT = 0, 1, 2
+LOG_NAME = "driving_log.csv"
 COLUMNS = ("row", "time", "episode", "steer", "applied", "throttle", "speed", "command", "excluded")
 
 
@@ -74,6 +75,11 @@ class Recording:
         """What a person would call it: a log goes by its folder's name."""
         path = self.path.resolve()
         return path.parent.name if path.name.lower() == "driving_log.csv" else path.name
+
+    @property
+    def place(self) -> Path:
+        """What a user would call it: Udacity's logs all have one name, so they go by their folders."""
+        return self.path.parent if self.path.name == LOG_NAME else self.path
 
     @property
     def labelled(self) -> NDArray[np.bool_]:

@@ -13,7 +13,6 @@ from copycar.recordings.driving_log import parse_log
 from copycar.recordings.note import with_note
 from copycar.recordings.recording import Recording, Skipped
 
-LOG_NAME = "driving_log.csv"
 LOG_SUFFIXES = (".csv", ".tsv", ".txt")
 
 

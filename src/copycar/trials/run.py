@@ -21,14 +21,14 @@ from copycar.learn.dqn import Explorer
 from copycar.learn.dqn_memory import Verdict
 from copycar.learn.dqn_recipes import Recipe, Reward, recipe_named
 from copycar.learn.export import export
-from copycar.model import ASPECT_TOLERANCE, Model
+from copycar.model import ASPECT_TOLERANCE, SCRATCH, Model
 from copycar.recordings import Recording, read, read_all
 from copycar.trials.course import Course
 from copycar.trials.journal import TEST_RUNS, Attempt, Journal
 from copycar.trials.plot import chart_of, save_plot
 from copycar.vehicles import VehicleOptions, open_vehicle
 
-DEFAULT_START = dqn_files.SCRATCH
+DEFAULT_START = SCRATCH
 MOST_AUTO_EPISODES = 100
 DEMONSTRATIONS_WORTH = 5  # episodes' updates, made before the car first moves
 LEAST_LEARNING_S = 1.0  # before a go cuts it short; the rest is made up after the next episode
@@ -132,7 +132,7 @@ class Run:
         self._weights, self._tested, self._solved = (
             journal.folder / name for name in ("weights.safetensors", "latest.onnx", "solved.onnx")
         )
-        start = journal.settings["start"] or (DEFAULT_START if recipe.net == Recipe.net else dqn_files.SCRATCH)
+        start = journal.settings["start"] or (DEFAULT_START if recipe.net == Recipe.net else SCRATCH)
         journal.settings["start"] = start
         if journal.attempts and self._weights.exists():
             self.dqn = dqn_files.resume(self._weights, self.spec, recipe, self.seed)
@@ -247,7 +247,7 @@ class Run:
     def _attempt(self, model: Model | None) -> None:
         journal = self.journal
         rng = np.random.default_rng([self.seed, len(journal.attempts)])
-        clueless = journal.settings["start"] == dqn_files.SCRATCH and not self.dqn.updates
+        clueless = journal.settings["start"] == SCRATCH and not self.dqn.updates
         driver: Driver = model or Explorer(self.dqn, 1.0 if clueless else self.recipe.epsilon, rng, self.speed)
         attempt = journal.open_attempt(test=model is not None)
         try:
