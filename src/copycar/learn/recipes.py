@@ -81,7 +81,7 @@ RECIPES = {
         learning_rate=8e-3,
         from_base=True,
         robust=True,
-        gentlest_rate=2e-4,
+        gentlest_rate=1.3e-4,
         weight_decay=0.6,
         one_cycle=True,
     ),
