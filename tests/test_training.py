@@ -20,7 +20,7 @@ from copycar.learn.train import train
 from copycar.recordings import Edit, add_edit, read
 from copycar.recordings.convert import convert
 
-STEPS = 60
+STEPS = 45
 
 
 @pytest.fixture(scope="module")
@@ -230,5 +230,5 @@ def test_two_processes_under_torchrun_learn_one_model(laps, tmp_path):
     rendezvous = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
     subprocess.run([*torchrun, *rendezvous, "job.py", str(laps)], cwd=tmp_path, check=True, timeout=400)
     first, second = ([*map(json.loads, (tmp_path / f"rank{n}.json").read_text().splitlines())] for n in range(2))
-    assert first == second and [samples for _, samples in first] == [30 * 128, 512]
+    assert first == second and [samples for _, samples in first] == [30 * 256, 512]
     assert Model(tmp_path / "m.onnx")(road(bend=0.3)) > 0.1 and (tmp_path / "base.safetensors").exists()

@@ -22,7 +22,7 @@ from copycar.files import StrPath, atomic, check_output
 from copycar.model import Model
 from copycar.recordings import Recorder, read_all
 
-FEWEST_STEPS, MOST_STEPS = 60, 500  # of training, a round; between them, one for each labelled frame
+FEWEST_STEPS, MOST_STEPS = 50, 300  # of training, a round; between them, one for each labelled frame
 ROUND_S = 60.0  # of driving, after which a person's corrections are learnt without being asked
 FEWEST_LABELS = 30
 SAME_TAKEOVER_S = 1.5  # taps of a key closer than this are one correction

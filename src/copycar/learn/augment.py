@@ -109,9 +109,8 @@ class Augmenter:
         steer[mirrored] *= -1
         command = np.where(mirrored, labels.MIRRORED_COMMAND[examples.command[frame]], examples.command[frame])
         images = np.empty((count, self.rows, self.columns, 3), np.uint8)
-        starts, strides, margins = (np.ascontiguousarray(array, np.float32) for array in (starts, strides, margins))
-        slots, light = examples.slots[frame, camera], self._light(count, rng)
-        kernel.render(examples.stored, slots, starts, strides, margins, light, images)  # type: ignore[arg-type]
+        light = self._light(count, rng)
+        kernel.render(examples.stored, examples.slots[frame, camera], starts, strides, margins, light, out=images)
         return Batch(images, steer, command.astype(np.int64))
 
     def label(self, frame: NDArray[np.intp], camera: NDArray[np.int64], warp: Warp, shift_x: Floats) -> Floats:

@@ -11,9 +11,27 @@ LIGHTNESS, SATURATION, RED, GREEN, BLUE, SHADE, SHADOW_X, SHADOW_Y, SHADOW_AT, S
 LIGHT_COLUMNS = 12
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def render(
-    stored: NDArray[np.uint8],
+    stored: NDArray[np.uint8], source: NDArray[np.int64], *warp_and_light: NDArray, out: NDArray[np.uint8]
+) -> None:
+    """Fills `out` from the `stored` images that `source` picks; `_render` describes the rest."""
+    # Eight bytes from any address: one load then fetches a pixel and its neighbour.
+    words = np.ndarray((stored.size - 7,), np.uint64, stored.data, strides=(1,))
+    _render(
+        words,
+        stored.shape[1],
+        stored.shape[2],
+        source,
+        *(np.ascontiguousarray(each, np.float32) for each in warp_and_light),
+        out,
+    )
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _render(
+    words: NDArray[np.uint64],
+    rows: int,
+    columns: int,
     source: NDArray[np.int64],
     starts: NDArray[np.float32],
     strides: NDArray[np.float32],
@@ -21,20 +39,21 @@ def render(
     light: NDArray[np.float32],
     out: NDArray[np.uint8],
 ) -> None:
-    """Pixel (x, y) of sample n shows `stored[source[n]]` at the homogeneous point `starts[n, y] + x * strides[n]`.
+    """Pixel (x, y) of sample n shows image `source[n]` at the homogeneous point `starts[n, y] + x * strides[n]`.
 
     The `margins[n, y]` pixels at both ends of a row repeat their neighbour.
     """
     count, height, width, _ = out.shape
-    rows, columns = stored.shape[1], stored.shape[2]
     f = np.float32
     one, half, full = f(1), f(0.5), f(255)
-    last_x, last_y, line = f(columns - 1.001), f(rows - 1.001), np.uint32(3 * columns)
+    last_x, last_y, line = f(columns - 1.001), f(rows - 1.001), 3 * columns
     corner = np.empty(width, np.uint32)
+    upper, lower = np.empty(width, np.uint64), np.empty(width, np.uint64)
     across, down = np.empty(width, np.float32), np.empty(width, np.float32)
     red, green, blue = np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.float32)
     for n in range(count):
-        pixels, look = stored[source[n]].reshape(-1), light[n]
+        first, look = np.uint64(source[n] * rows * line), light[n]
+        second = first + np.uint64(line - 2)  # early, so that the last pixel's load stays inside the array
         step_x, step_y, step_w = strides[n, 0], strides[n, 1], strides[n, 2]
         lightness, saturation, shade, slope = look[LIGHTNESS], look[SATURATION], look[SHADE], look[SHADOW_X] / f(width)
         shadow_half = look[SHADOW_HALF]
@@ -50,10 +69,11 @@ def render(
                 corner[x] = np.int32(np.floor(v) * f(line) + np.floor(u) * f(3))
 
             for x in range(width):
-                above, a, d = corner[x], across[x], down[x]
-                red[x] = _blend(pixels, above, line, a, d)
-                green[x] = _blend(pixels, above + np.uint32(1), line, a, d)
-                blue[x] = _blend(pixels, above + np.uint32(2), line, a, d)
+                upper[x], lower[x] = words[first + corner[x]], words[second + corner[x]]
+            for x in range(width):
+                red[x] = _blend(upper[x], lower[x], 0, across[x], down[x])
+                green[x] = _blend(upper[x], lower[x], 8, across[x], down[x])
+                blue[x] = _blend(upper[x], lower[x], 16, across[x], down[x])
 
             depth = f(y) / f(height)
             shadow_row = look[SHADOW_Y] * depth - look[SHADOW_AT]
@@ -77,9 +97,13 @@ def render(
                 row[3 * x + 2] = np.int32(min((base - (top - b) * spread) * dim * blue_gain + grey + half, full))
 
 
+@njit(inline="always")
+def _byte(word: np.uint64, bit: int) -> np.float32:
+    return np.float32(np.int32((word >> np.uint64(bit)) & np.uint64(255)))
+
+
 @njit(inline="always", fastmath=True)
-def _blend(pixels: NDArray[np.uint8], above: np.uint32, line: np.uint32, a: np.float32, d: np.float32) -> np.float32:
-    f, next_pixel = np.float32, np.uint32(3)
-    upper = f(pixels[above]) + a * (f(pixels[above + next_pixel]) - f(pixels[above]))
-    lower = f(pixels[above + line]) + a * (f(pixels[above + line + next_pixel]) - f(pixels[above + line]))
-    return upper + d * (lower - upper)
+def _blend(upper: np.uint64, lower: np.uint64, bit: int, across: np.float32, down: np.float32) -> np.float32:
+    above = _byte(upper, bit) + across * (_byte(upper, bit + 24) - _byte(upper, bit))
+    below = _byte(lower, bit + 16) + across * (_byte(lower, bit + 40) - _byte(lower, bit + 16))
+    return above + down * (below - above)

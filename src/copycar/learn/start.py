@@ -21,7 +21,7 @@ from copycar.model import BASE, SCRATCH, Model
 
 PROBE_SAMPLES = 1024
 FAMILIAR, FOREIGN = 0.35, 0.6  # shares of the data's steering that the start does not foresee
-SAMPLES_SHARE = (0.45, 0.7)  # of what learning from scratch takes, for familiar and for foreign data
+SAMPLES_SHARE = (0.45, 0.85)  # of what learning from scratch takes, for familiar and for foreign data
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,8 @@ BOTH_WAYS = (LAKE, f"{LAKE},reverse")
 OTHER_WEATHER = tuple(f"{LAKE},weather={weather}" for weather in ("low-sun", "dusk", "fog", "wet"))
 STEPS = 500
 
-DEFAULT = RECIPES["default"]
+# The default recipe, in smaller batches, which suit so short a run.
+DEFAULT = replace(RECIPES["default"], batch=128, learning_rate=8e-3, weight_decay=0.6)
 # The findings come from projects without viewpoint warps or changes of light, which would hide most of them.
 PLAIN = replace(DEFAULT, augmentation=Augmentation(mirror=True, sides=True), hard_turns=0.0)
 THREE_LAPS = (Laps(LAKE, count=3),)
