@@ -22,6 +22,6 @@ lint: .venv-dev/ready
 
 .venv-dev/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-dev
-	.venv-dev/bin/pip install --quiet -e ".[train,dev]"
+	.venv-dev/bin/pip install --quiet -e ".[train,dev,ray]"
 	command -v chromium || .venv-dev/bin/playwright install chromium || (apt-get update && apt-get install -y chromium)
 	touch $@

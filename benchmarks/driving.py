@@ -1,6 +1,6 @@
 """How well trained models drive in the simulator.
 
-Give the parts to run, or none for all: weathers tracks baselines unseen junctions nets. SEEDS sets how many (3).
+Give the parts to run, or none for all: weathers tracks baselines unseen junctions mobile nets. SEEDS sets how many (3).
 """
 
 import os
@@ -114,11 +114,18 @@ def junctions():
     trial("no commands", lambda: with_commands(np.zeros_like), {"junctions": "near chance"}, range(1))
 
 
-def nets():
+def mobile():
     garden()
     trial("pi-mobile", garden, {"junctions": "90%"}, recipe="pi-mobile")
-    for net in ("quick", "pilotnet", "lenet"):
-        trial(net, garden, {"junctions": "none"}, range(1), net=net, start_from="scratch")
+
+
+def nets():
+    """After `mobile`."""
+    garden()
+    # The base has met every weather, so only a net from scratch shows what dusk does to one that never saw it.
+    trial("quick", garden, {"junctions": "98%", "junctions,weather=dusk": "95%"}, range(1), start_from="scratch")
+    for net in ("pilotnet", "lenet"):
+        trial(net, garden, {"junctions": "no target"}, range(1), net=net)
     frame = garden().frame(0)
     for net in ("quick", "pilotnet", "lenet", "pi-mobile"):
         model, began = copycar.Model(WORK / f"{net}-0.onnx"), time.perf_counter()
@@ -129,6 +136,6 @@ def nets():
 
 if __name__ == "__main__":
     WORK.mkdir(parents=True, exist_ok=True)
-    for part in (weathers, tracks, baselines, unseen, junctions, nets):
+    for part in (weathers, tracks, baselines, unseen, junctions, mobile, nets):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()

@@ -209,3 +209,19 @@ def test_the_gymnasium_environment_passes_its_checker():
 def test_the_environment_is_registered_whichever_is_imported_first(imports):
     code = f"import sys; {imports}; import gymnasium, copycar; print(gymnasium.spec('copycar/Drive-v0').entry_point)"
     assert "DriveEnv" in subprocess.check_output([sys.executable, "-c", code], text=True)
+
+
+@pytest.mark.parametrize("turn", [Command.LEFT, Command.RIGHT])
+def test_a_persons_command_changes_the_gardens_route(blind, turn):
+    with open_vehicle("sim:garden-2") as car:
+        steps, told = [], set()
+        for step in drive(car, scripted_driver("clean", car), seed=1):
+            steps.append(step)
+            junction, _ = car.journey._next_junction()
+            if turn in car.track.exits(*car.track.paths[junction.approach][0]):
+                told.add(step.observation.command)
+            car.direct(turn)
+    distances = np.diff([step.truth.distance_m for step in steps])
+    assert told == {Command.FOLLOW, turn} and steps[-1].end is End.FINISHED
+    assert steps[-1].truth.junctions_correct == steps[-1].truth.junctions >= 6
+    assert distances.min() >= 0 and distances.max() < 0.1

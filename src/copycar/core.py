@@ -195,6 +195,9 @@ class Vehicle(ABC):
         """Stop, and take back `arm`. Safe from any thread."""
         self.stop()
 
+    def direct(self, command: Command) -> None:  # noqa: B027
+        """A person has chosen the way at the next junction. Only a vehicle that keeps a route of its own must care."""
+
     def close(self) -> None:  # noqa: B027
         """Let go of sockets, devices and processes."""
 

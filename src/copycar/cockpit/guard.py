@@ -42,7 +42,10 @@ class Guarded(Vehicle):
         self.spec = self.inner.spec  # some vehicles learn their camera from its first frame
         seen = feedback.observation
         self._speed = seen.speed
-        command = seen.command if self.controls.command is None else self.controls.command
+        if (command := self.controls.command) is None:
+            command = seen.command
+        else:
+            self.inner.direct(command)
         if self.held or command != seen.command:
             feedback = replace(feedback, observation=replace(seen, command=command, resumed=seen.resumed or self.held))
         self._show(feedback)

@@ -43,7 +43,7 @@ class Block(nn.Module):
 
 class MobileNetV2(Net):
     size = (96, 128)
-    samples = 100_000
+    samples = 40_000
     mean: Tensor
     spread: Tensor
 

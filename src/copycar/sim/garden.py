@@ -57,6 +57,15 @@ class Garden(Track):
         first: End = self.paths[0, 0][0] if reverse else (0, 0)
         if not wanted:
             first = list(self.paths)[rng.integers(len(self.paths))]
+        return self._walk(first, wanted, rng)
+
+    def detour(self, junction: Junction, turn: Command, rng: np.random.Generator) -> Route | None:
+        offered = turn in self.exits(*self.paths[junction.approach][0])
+        return self._walk(junction.approach, [], rng, opening=turn) if offered else None
+
+    def _walk(
+        self, first: End, wanted: list[Command], rng: np.random.Generator, opening: Command | None = None
+    ) -> Route:
         leaving, pieces, driven, obeyed, lap_m = first, [], 0.0, 0, None
         junctions: list[Junction] = []
         # The walk goes on until it is back where it began, so that it can be driven for ever.
@@ -68,6 +77,7 @@ class Garden(Track):
                 turn = wanted[obeyed % len(wanted)]
                 command = turn if turn in exits else command if turn == Command.STRAIGHT else next(iter(exits))
                 obeyed += command == turn
+            command, approach_m = opening if opening and not junctions else command, driven
             through = self.through(junction, arm, exits[command])
             driven += _length(path)
             widest = max(abs(self._turn(junction, arm, out)) for out in exits.values())
@@ -75,7 +85,9 @@ class Garden(Track):
             middle = driven + _length(through) / 2
             driven += _length(through)
             committed = middle + (0.0 if command == Command.STRAIGHT else 0.2)
-            junctions.append(Junction(command, begins - WARNING_M, committed, driven + self.width_m))
+            junctions.append(
+                Junction(command, begins - WARNING_M, committed, driven + self.width_m, leaving, approach_m)
+            )
             pieces += [path[:-1], through[:-1]]
             leaving = junction, exits[command]
             if lap_m is None and (obeyed == len(wanted) if wanted else len(junctions) == JUNCTIONS_A_LAP):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -28,6 +29,7 @@ class Journey:
         self.junctions_met = self.junctions_correct = 0
         self.stalled_s = 0.0  # since the car last drove any further
         self._passed = 0  # junctions that are behind the car
+        self._earlier = 0  # of those, the ones on routes since abandoned
         self._put(route.start_m, lane_m, 0.0, 0.0)
 
     def jitter(self, rng: np.random.Generator, scale: float) -> None:
@@ -77,6 +79,17 @@ class Journey:
                 self.junctions_correct += not self.lost
             self._passed += s > junction.clear_m
 
+    def redirect(self, turn: Command, rng: np.random.Generator) -> None:
+        """Take that turn at the next junction, if it has one and the car is not yet committed to another."""
+        junction, s = self._next_junction()
+        if junction is None or turn == junction.command or s > junction.to_m:
+            return
+        if route := self.track.detour(junction, turn, rng):
+            shift = s - junction.approach_m - self.s
+            self.route = replace(route, start_m=self.route.start_m + shift, lap_m=self.route.lap_m)
+            self.line, self._earlier = route.line, self._passed
+            self.s, self._furthest_m = self.s + shift, self._furthest_m + shift
+
     def rescue(self) -> None:
         """Put the car back on its line where it left it, at a speed that the bend there allows."""
         curvature = self.line.at(self.s)[4]
@@ -102,7 +115,7 @@ class Journey:
         """The junction ahead or under the car, and the car's place on the same round of the route."""
         if not self.route.junctions:
             return None, self.s
-        rounds, number = divmod(self._passed, len(self.route.junctions))
+        rounds, number = divmod(self._passed - self._earlier, len(self.route.junctions))
         return self.route.junctions[number], self.s - rounds * self.line.length_m
 
     def _put(self, s: float, offset_m: float, yaw: float, speed: float) -> None:

@@ -29,6 +29,8 @@ class Junction:
     from_m: float
     to_m: float
     clear_m: float
+    approach: tuple[int, int] = (0, 0)  # the junction and arm that the path to it leaves from
+    approach_m: float = 0.0  # where that path begins
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,10 @@ class Track:
         if reverse:
             return Route(self._backwards, self.length_m - end, end - start)
         return Route(self.line, start, end - start)
+
+    def detour(self, junction: Junction, turn: Command, rng: np.random.Generator) -> Route | None:
+        """A route that begins on the way to a junction and takes that turn there, if it has one."""
+        return None
 
     @cached_property
     def _backwards(self) -> Line:

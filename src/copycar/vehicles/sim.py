@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from copycar.core import Action, CopycarError, End, Feedback, Observation, Spec, Truth, Vehicle
+from copycar.core import Action, Command, CopycarError, End, Feedback, Observation, Spec, Truth, Vehicle
 from copycar.vehicles import VehicleOptions
 
 try:
@@ -107,6 +107,9 @@ class SimVehicle(Vehicle):
     def stop(self) -> None:
         """The car stands still at once, as the world does between steps."""
         self._halted = True
+
+    def direct(self, command: Command) -> None:
+        self.journey.redirect(command, self._rng)
 
     def advance(self, action: Action, seconds: float) -> tuple[Truth, End | None]:
         """Drive for a while without drawing anything."""
