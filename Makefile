@@ -7,7 +7,7 @@ demo: .venv/ready
 	.venv/bin/copycar demo
 
 test: .venv-dev/ready
-	.venv-dev/bin/pytest -n auto --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 .venv-dev/bin/pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint: .venv-dev/ready
 	.venv-dev/bin/ruff check .

@@ -45,7 +45,8 @@ def trial(what, data, targets, seeds=SEEDS, **settings):
         if scores[0].junctions:
             told = f"junctions {[f'{s.junctions_correct}/{s.junctions}' for s in scores]}"
         else:
-            told = f"finished {[s.completed for s in scores]} of {scores[0].runs}, kerbs {[s.kerb_touches for s in scores]}"
+            told = f"finished {[s.completed for s in scores]} of {scores[0].runs}"
+            told += f", kerbs {[s.kerb_touches for s in scores]}"
         seconds = np.median([seconds for seconds, _ in results])
         print(
             f"{what} on {target}: {told}, {[round(s.per_km, 2) for s in scores]}/km ({goal}); {seconds:.0f} CPU-s",

@@ -89,9 +89,8 @@ def speed():
     seconds, peak, rate, light, dark = np.median(rows, axis=0)
     print(f"train on donkey-train: {seconds:.1f} s (target: a 15th of Donkeycar's), {peak:.2f} GB (1.2)")
     print(f"training rate: {rate:,.0f} samples/s (12,000)")
-    print(
-        f"MSE on donkey-test: {light:.4f}, at quarter brightness {dark:.4f} (0.085); seeds {[round(r[3], 4) for r in rows]}"
-    )
+    seeds = [round(row[3], 4) for row in rows]
+    print(f"MSE on donkey-test: {light:.4f}, at quarter brightness {dark:.4f} (0.085); seeds {seeds}")
     model, times = copycar.Model(model), []
     for frame in test_frames()[0]:
         began = time.perf_counter()

@@ -121,7 +121,7 @@ class Augmenter:
         )
         steer, beside = self.examples.steer[frame] + limits.shift_steer * shift_x, self._cameras[view, camera]
         if limits.side_steer is not None:
-            steer, beside = steer + limits.side_steer * np.array([0, 1, -1])[camera], 0.0
+            steer, beside = steer + limits.side_steer * np.array([0, 1, -1])[camera], np.zeros(len(frame))
         astray = warp.stretch * beside + warp.offset + (look_ahead - ahead) * warp.yaw
         reach = np.clip(1 - ahead / look_ahead, 0.3, 1)  # the bend starts at the camera, and the arc at the axle
         turn = np.tan(steer.clip(-1, 1) * lock) / np.tan(lock) * warp.stretch

@@ -98,11 +98,12 @@ class Shelf:
         floor = max(bottom, view.geometry.crop_rows[1])
         row_at = top + (np.arange(-pad, rows + pad) + 0.5) * (bottom - top) / rows
         row_at = (np.minimum(row_at, floor - 0.5 * shrink) / shrink - 0.5).astype(np.float32)
-        self._grid = cv2.convertMaps(*np.meshgrid(np.arange(self._columns, dtype=np.float32), row_at), cv2.CV_16SC2)
+        across, down = np.meshgrid(np.arange(self._columns, dtype=np.float32), row_at)
+        self._whole, self._fraction = cv2.convertMaps(across, down, cv2.CV_16SC2)
 
     def keep(self, index: int, frame: Frame) -> None:
         narrow = cv2.resize(frame, (self._columns, len(frame)), interpolation=cv2.INTER_AREA)
-        cv2.remap(narrow, *self._grid, cv2.INTER_LINEAR, self._into[index], cv2.BORDER_REPLICATE)
+        cv2.remap(narrow, self._whole, self._fraction, cv2.INTER_LINEAR, self._into[index], cv2.BORDER_REPLICATE)
 
 
 def _still(images: NDArray[np.uint8]) -> NDArray[np.bool_]:
@@ -125,7 +126,8 @@ def prepare(
     wanted = sum(len(lessons) * len(used) for (_, lessons), used in zip(useful, cameras, strict=True))
     share = min(1.0, MEMORY_BYTES / max(wanted * int(np.prod(shape)), 1))
     stored = np.zeros((int(wanted * share) + 3 * len(useful), *shape), np.uint8)
-    sources, columns, filled = [], [], 0
+    sources: list[Source] = []
+    columns, filled = [], 0
     for (whole, lessons), used in zip(useful, cameras, strict=True):
         progress("reading", filled / len(stored))
         view, unreadable = view_of(whole, recipe, stated), 0

@@ -50,7 +50,7 @@ class WholeFrame(nn.Module):
 
 def export(policy: Policy, info: ModelInfo, path: StrPath, frames: NDArray[np.uint8]) -> None:
     """Writes the file whole, and only if ONNX Runtime steers as torch does on these real frames."""
-    policy = copy.deepcopy(policy).cpu().to(memory_format=torch.contiguous_format).eval()
+    policy = copy.deepcopy(policy).cpu().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     whole = WholeFrame(policy, info).eval()
     commands = np.arange(len(frames)) % len(Command)
     inputs = {"image": torch.from_numpy(frames)} | ({"command": torch.from_numpy(commands)} if policy.commands else {})

@@ -17,14 +17,8 @@ def render(
     """Fills `out` from the `stored` images that `source` picks; `_render` describes the rest."""
     # Eight bytes from any address: one load then fetches a pixel and its neighbour.
     words = np.ndarray((stored.size - 7,), np.uint64, stored.data, strides=(1,))
-    _render(
-        words,
-        stored.shape[1],
-        stored.shape[2],
-        source,
-        *(np.ascontiguousarray(each, np.float32) for each in warp_and_light),
-        out,
-    )
+    starts, strides, margins, light = (np.ascontiguousarray(each, np.float32) for each in warp_and_light)
+    _render(words, stored.shape[1], stored.shape[2], source, starts, strides, margins, light, out)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

@@ -68,7 +68,7 @@ class MobileNetV2(Net):
             layer.requires_grad_(False)
 
     def _frozen(self) -> list[nn.Module]:
-        return [self.conv_stem, self.bn1, *self.blocks[:FROZEN_STAGES]]
+        return [self.conv_stem, self.bn1, *list(self.blocks)[:FROZEN_STAGES]]
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

@@ -125,7 +125,8 @@ class Custom(Net):
             raise CopycarError(f"There is no file {path} for --net {name}.")
         try:
             self.module = runpy.run_path(path)[class_name]()
-            self.size, self.samples = tuple(getattr(self.module, "size", PilotNet.size)), PilotNet.samples
+            rows, columns = getattr(self.module, "size", PilotNet.size)
+            self.size, self.samples = (rows, columns), PilotNet.samples
             self.module.eval()(torch.zeros(2, 3, *self.size))
         except Exception as error:  # whatever the user's code does
             raise CopycarError(

@@ -26,7 +26,7 @@ def _orthogonal(matrix: Tensor) -> Tensor:
 
 def _as_matrix(tensor: Tensor) -> Tensor:
     """A view in the order of memory, so that a channels-last filter is not copied."""
-    order = sorted(range(1, tensor.ndim), key=lambda axis: -tensor.stride(axis))
+    order = sorted(range(1, tensor.ndim), key=lambda axis: -tensor.stride()[axis])
     return tensor.permute(0, *order).view(len(tensor), -1)
 
 

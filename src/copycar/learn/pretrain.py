@@ -62,11 +62,11 @@ def render_examples(numbers: range, size: tuple[int, int], workers: int | None, 
     for index, (view, frames, ways) in farm(partial(worlds.photograph, size=size, pad=pad), numbers, workers=workers):
         views[index], stored[index * each : (index + 1) * each], wanted[index] = view, frames, ways
         progress("rendering", len(views) / len(numbers))
-    order, view = sorted(views), np.arange(len(stored)) // each
+    order, world = sorted(views), np.arange(len(stored)) // each
     slots = np.column_stack([np.arange(len(stored)), np.full((len(stored), 2), -1)])
-    part = np.where((view + 1) % HELD_OUT_WORLDS, labels.TRAIN, labels.VALIDATION).astype(np.int8)
+    part = np.where((world + 1) % HELD_OUT_WORLDS, labels.TRAIN, labels.VALIDATION).astype(np.int8)
     steer, command = np.concatenate([wanted[index] for index in order]), np.zeros(len(stored), np.int8)
-    return Examples([views[index] for index in order], stored, pad, slots, view, steer, command, part)
+    return Examples([views[index] for index in order], stored, pad, slots, world, steer, command, part)
 
 
 def waypoint_loss(outputs: Tensor, batch: Batch) -> Tensor:

@@ -61,7 +61,7 @@ class Start:
         surprises = [_surprise(each, lesson, hardware) for each in choices]
         # On a road without lanes the two lines tie, and then the lane is the better habit to keep.
         best = int(surprises[-1] < 0.9 * surprises[0]) * (len(choices) - 1)
-        if recipe.gentlest_rate is None:
+        if recipe.gentlest_rate is None or policy.discrete:  # a nudge cannot move the thresholds between actions
             return choices[best], recipe, 1.0
         firmness = float(np.interp(surprises[best], (FAMILIAR, FOREIGN), (0, 1)))
         rate = recipe.gentlest_rate * (recipe.learning_rate / recipe.gentlest_rate) ** firmness

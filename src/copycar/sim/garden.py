@@ -64,7 +64,7 @@ class Garden(Track):
         return self._walk(junction.approach, [], rng, opening=turn) if offered else None
 
     def _walk(
-        self, first: End, wanted: list[Command], rng: np.random.Generator, opening: Command | None = None
+        self, first: End, wanted: Sequence[Command], rng: np.random.Generator, opening: Command | None = None
     ) -> Route:
         leaving, pieces, driven, obeyed, lap_m = first, [], 0.0, 0, None
         junctions: list[Junction] = []
