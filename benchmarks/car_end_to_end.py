@@ -107,6 +107,9 @@ class Navigator:
             journey = self.bench.world.journey
             if journey.lost:
                 self.rescues += 1
+                print(
+                    f"put back at {journey.distance_m:.1f} m, {journey.offset_m:+.2f} m aside, {journey.command.name}"
+                )
                 journey.rescue()
         if state.get("halt"):
             order({"do": "go"})

@@ -1,6 +1,6 @@
 """How well trained models drive in the simulator.
 
-Give the parts to run, or none for all: weathers tracks baselines unseen junctions mobile nets. SEEDS sets how many (3).
+Give the parts to run, or none for all: weathers tracks baselines dave2 unseen junctions mobile nets. SEEDS sets how many (3).
 """
 
 import os
@@ -78,6 +78,10 @@ def baselines():
     print(f"never steering: finished {never.completed} of {never.runs} (0)")
 
 
+def dave2():
+    trial("dave2", three_tracks(), {"tracks": "3"}, range(1), recipe="dave2")
+
+
 def unseen():
     vehicles = [f"sim:random-{seed},rate=5,width=160" for seed in range(30)]
     data = [path for _, path in sorted(farm(lambda vehicle: recorded(vehicle, "expert"), vehicles))]
@@ -137,6 +141,6 @@ def nets():
 
 if __name__ == "__main__":
     WORK.mkdir(parents=True, exist_ok=True)
-    for part in (weathers, tracks, baselines, unseen, junctions, mobile, nets):
+    for part in (weathers, tracks, baselines, dave2, unseen, junctions, mobile, nets):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()
