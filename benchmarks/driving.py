@@ -1,6 +1,7 @@
 """How well trained models drive in the simulator.
 
-Give the parts to run, or none for all: weathers tracks baselines dave2 unseen junctions mobile nets. SEEDS sets how many (3).
+Give the parts to run, or none for all: weathers tracks baselines dave2 unseen junctions mobile nets.
+SEEDS sets how many (3).
 """
 
 import os
