@@ -147,9 +147,9 @@ def train(
 
 
 def _actions(recordings: list[Recording]) -> tuple[float, float, float]:
-    """Left, straight and right, as hard as the driver's hardest turns, or the car could not take a junction."""
+    """Left, straight and right, as hard as the driver's hard turns: full lock, for a car driven by keys."""
     turns = np.abs(np.concatenate([recording.steer[recording.labelled] for recording in recordings]))
-    size = float(np.quantile(turns[turns > 0.02], 0.998)) if (turns > 0.02).any() else 1.0
+    size = float(np.quantile(turns[turns > 0.02], 0.95)) if (turns > 0.02).any() else 1.0
     return -size, 0.0, size
 
 
