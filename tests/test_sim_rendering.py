@@ -158,3 +158,11 @@ def test_kernels_are_cached_elsewhere_when_their_own_folder_cannot_be_written(tm
     command = [sys.executable, str(tmp_path / "doubling.py")]
     runs = [subprocess.check_output(command, env=environment, text=True).split() for _ in range(2)]
     assert runs == [["4", "0"], ["4", "1"]]
+
+
+@pytest.mark.parametrize(("name", "weather", "width"), [("lake", "wet", 320), ("jungle", "dusk", 200)])
+def test_a_picture_does_not_depend_on_what_was_drawn_before_it(name, weather, width):
+    scene, lens, rng = world(name, weather), UDACITY_LENS.resized(width, width // 2), np.random.default_rng(0)
+    poses = [scene.track.line.pose(rng.uniform(0, scene.track.length_m), 0, rng.uniform(-1, 1)) for _ in range(150)]
+    forwards, backwards = ([scene.render(lens, pose) for pose in order] for order in (poses, poses[::-1]))
+    assert np.array_equal(forwards, backwards[::-1])

@@ -31,7 +31,7 @@ def test_a_users_study_runs_resumes_and_gives_the_same_results_on_any_workers(tm
     work, jobs = runner._work, []
     monkeypatch.setattr(runner, "_work", lambda job: jobs.append(job) or work(job))
     again = study("1")
-    assert len(jobs) == 1 and all(again[arm][0] == pytest.approx(first[arm][0], rel=1e-3) for arm in first)
+    assert len(jobs) == 1 and again == first
 
 
 def test_an_interval_is_students():

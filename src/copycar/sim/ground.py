@@ -185,7 +185,7 @@ def shade(
             put(ridge, i, joined(skyline, second[i]))
             put(sky_colour, i, sky[third[i]])
         for i in range(0 if skyward else count):
-            ridge[i] = _NO_RIDGE
+            ridge[i], sky_colour[i] = _NO_RIDGE, 0  # a stale sky, though covered, would still tip the rounding
 
         # Where it lands, and how long and wide a patch of ground the pixel covers there.
         covered = ZERO
