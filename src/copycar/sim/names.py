@@ -19,7 +19,7 @@ from copycar.sim.track_file import BUILT_IN, read_track
 from copycar.sim.weather import WEATHERS, Weather, seeded_weather
 from copycar.sim.world import CUES
 
-NAMED = ("lake", "mountain", "jungle", "paper")
+NAMED = ("lake", "mountain", "jungle", "switchback", "paper")
 SEEDED = {"random": random_track, "garden": garden_track, "floor": floor_track}
 LANES = {"left": -0.25, "centre": 0.0, "right": 0.25}  # as shares of the road's width
 

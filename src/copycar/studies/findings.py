@@ -11,6 +11,7 @@ from copycar.studies.declaration import Arm, Laps, Study
 # The default net sees only 80 columns, so the ablations record at half size, and at the rate of real logs.
 SMALL = "width=160,rate=10"
 LAKE, JUNGLE, MOUNTAIN = (f"sim:{track},{SMALL}" for track in ("lake,mph=30", "jungle", "mountain"))
+SWITCHBACK = f"sim:switchback,{SMALL}"  # it looks like the lake, so only its hairpins are new
 BOTH_WAYS = (LAKE, f"{LAKE},reverse")
 OTHER_WEATHER = tuple(f"{LAKE},weather={weather}" for weather in ("low-sun", "dusk", "fog", "wet"))
 STEPS = 500
@@ -117,10 +118,11 @@ FINDINGS = [
         "hairpins",
         "It turns too late for hairpins that it has never met",
         {
-            "gentle bends only": _arm((Laps(MOUNTAIN), Laps(LAKE)), DEFAULT),
-            "hairpins met": _arm(EVERY_TRACK, DEFAULT),
+            "gentle bends only": PLAIN_ARM,
+            "hairpins met": _arm((Laps(LAKE, count=2), Laps(SWITCHBACK))),
+            "gentle bends, default": DEFAULT_ARM,
         },
-        (JUNGLE, f"{JUNGLE},reverse"),
+        (f"{SWITCHBACK},reverse",),
     ),
     Study(
         "centre-line",
