@@ -1,25 +1,18 @@
-"""How well trained models drive in the simulator.
+"""How well trained models drive in the simulator. Over an hour, most of it for the published recipes and nets."""
 
-Give the parts to run, or none for all: weathers tracks baselines dave2 unseen junctions mobile nets.
-SEEDS sets how many (3).
-"""
-
-import os
-import sys
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
+from harness import WORK, figure, listed, run
 
 import copycar
 from copycar.evaluate.farm import farm
 from copycar.learn.demonstrations import record_laps
 from copycar.learn.recipes import RECIPES, Augmentation
 
-WORK = Path(__file__).absolute().parent / "work" / "driving"
-SEEDS = range(int(os.environ.get("SEEDS", 3)))
 GARDEN_FRAMES = 9000
+DUSK = "junctions,weather=dusk"
 
 
 def recorded(vehicle, driver="keyboard", laps=1):
@@ -29,30 +22,29 @@ def recorded(vehicle, driver="keyboard", laps=1):
     return path
 
 
-def trial(what, data, targets, seeds=SEEDS, **settings):
-    """Trains and scores a model for each seed, side by side, and prints a line for each target."""
+def trial(name, data, *targets, seeds=3, **settings):
+    """Each target's scores, one for each seed, and then the longest that a training took with the machine to itself."""
+    models, seconds = [], []
+    for seed in range(seeds):
+        began = time.perf_counter()
+        models.append(copycar.train(data, WORK / f"{name}-{seed}.onnx", seed=seed, must_learn=False, **settings).path)
+        seconds.append(time.perf_counter() - began)
+    return *([copycar.score(model, target) for model in models] for target in targets), max(seconds)
 
-    def one(seed):
-        began = time.process_time()
-        model = copycar.train(
-            data() if callable(data) else data, WORK / f"{what}-{seed}.onnx", seed=seed, must_learn=False, **settings
-        ).path
-        seconds = time.process_time() - began
-        return seconds, [replace(copycar.score(model, target, workers=1), each=()) for target in targets]
 
-    results = [result for _, result in sorted(farm(one, seeds), key=lambda pair: pair[0])]
-    for index, (target, goal) in enumerate(targets.items()):
-        scores = [each[index] for _, each in results]
-        if scores[0].junctions:
-            told = f"junctions {[f'{s.junctions_correct}/{s.junctions}' for s in scores]}"
-        else:
-            told = f"finished {[s.completed for s in scores]} of {scores[0].runs}"
-            told += f", kerbs {[s.kerb_touches for s in scores]}"
-        seconds = np.median([seconds for seconds, _ in results])
-        print(
-            f"{what} on {target}: {told}, {[round(s.per_km, 2) for s in scores]}/km ({goal}); {seconds:.0f} CPU-s",
-            flush=True,
-        )
+def finished(what, scores, least):
+    counts = [each.completed for each in scores]
+    figure(what, f"{listed(counts)} of {scores[0].runs}", least, min(counts) >= least)
+
+
+def taken(what, scores, least_share=0.0):
+    counts, met = [each.junctions_correct for each in scores], max(each.junctions for each in scores)
+    figure(
+        what,
+        f"{listed(counts)} of {met}",
+        f"{least_share:.0%}" if least_share else "",
+        min(counts) >= least_share * met,
+    )
 
 
 def lake():
@@ -64,32 +56,34 @@ def three_tracks():
 
 
 def weathers():
-    trial("three lake laps", lake(), {"weathers": "24, no kerb"})
+    scores, _ = trial("lake", lake(), "weathers")
+    finished("Three keyboard-like lake laps: runs finished on `weathers`", scores, 24)
+    kerbs = [each.kerb_touches for each in scores]
+    figure("Kerbs touched there", listed(kerbs), 0, not any(kerbs))
 
 
 def tracks():
-    trial("all three tracks", three_tracks(), {"tracks": "3"})
+    finished("A lap of each full-size track: runs finished on `tracks`", trial("all", three_tracks(), "tracks")[0], 3)
 
 
 def baselines():
-    trial("course", lake(), {"sim:lake,mph=9": "1"}, range(1), recipe="course")
+    finished("`course` on the lake at 9 mph", trial("course", lake(), "sim:lake,mph=9", seeds=1, recipe="course")[0], 1)
     bare = replace(RECIPES["course"], augmentation=Augmentation())
-    trial("bare PilotNet", lake(), {"weathers": "fails most of the 20 that are not at noon"}, range(1), recipe=bare)
+    [scores], _ = trial("bare", lake(), "weathers", seeds=1, recipe=bare)
+    what = "PilotNet on centre frames without augmentation, on `weathers`"
+    figure(what, f"{scores.completed} of {scores.runs}", "Fails most", scores.completed < scores.runs / 2)
     never = copycar.score(copycar.Autopilot(), "tracks", "sim:paper", "sim:garden")
-    print(f"never steering: finished {never.completed} of {never.runs} (0)")
+    figure("Never steering, on five tracks", f"{never.completed} of {never.runs}", 0, not never.completed)
 
 
 def dave2():
-    trial("dave2", three_tracks(), {"tracks": "3"}, range(1), recipe="dave2")
+    finished("`dave2` on `tracks`", trial("dave2", three_tracks(), "tracks", seeds=1, recipe="dave2")[0], 3)
 
 
 def unseen():
     vehicles = [f"sim:random-{seed},rate=5,width=160" for seed in range(30)]
     data = [path for _, path in sorted(farm(lambda vehicle: recorded(vehicle, "expert"), vehicles))]
-    model = copycar.train(data, WORK / "random.onnx").path
-    began = time.perf_counter()
-    scores = copycar.score(model, "unseen")
-    print(f"30 random tracks on unseen: finished {scores.completed} (95) in {time.perf_counter() - began:.0f} s (60)")
+    finished("A lap of 30 random tracks: runs finished on `unseen`", trial("random", data, "unseen", seeds=1)[0], 95)
 
 
 def garden():
@@ -98,50 +92,69 @@ def garden():
     return recording
 
 
-def with_commands(change):
-    recording = garden()
-    return replace(recording, command=change(recording.command).astype(np.int8))
+def costs(what, name, seconds, most_s=None):
+    model, frame = copycar.Model(WORK / f"{name}-0.onnx"), garden().frame(0)
+    began = time.perf_counter()
+    for _ in range(1000):
+        model(frame)
+    told = f"{seconds:.0f} s; {time.perf_counter() - began:.2f} ms; {model.path.stat().st_size / 1e6:.1f} MB"
+    figure(
+        f"{what}: training; a frame; the file", told, f"{most_s} s" if most_s else "", seconds <= (most_s or seconds)
+    )
 
 
 def junctions():
-    garden()
-    trial("garden", garden, {"junctions": "98%", "junctions,weather=dusk": "95%"})
-    model, turns = copycar.Model(WORK / "garden-0.onnx"), np.random.default_rng(0)
+    at_noon, at_dusk, seconds = trial("garden", garden(), "junctions", DUSK)
+    taken("`quick`, the default: junctions taken as told", at_noon, 0.98)
+    taken("The same at dusk", at_dusk, 0.95)
+    costs("`quick`", "garden", seconds, 60)
 
-    class Misled(copycar.Autopilot):
-        told = copycar.Command.FOLLOW
 
-        def steer(self, seen):
-            self.told = seen.command and (self.told or copycar.Command(turns.integers(1, 4)))
-            return model(seen.image, self.told)
-
-    scores = copycar.score(Misled(), "junctions")
-    print(f"given shuffled commands: junctions {scores.junctions_correct}/{scores.junctions} (near chance)")
-    trial("no commands", lambda: with_commands(np.zeros_like), {"junctions": "near chance"}, range(1))
+def scratch():
+    """The base has met every weather, so only a net from scratch shows what dusk does to one that never saw it."""
+    at_noon, at_dusk, _ = trial("scratch", garden(), "junctions", DUSK, start_from="scratch")
+    taken("`quick` from scratch: junctions", at_noon, 0.98)
+    taken("The same at dusk, which it never saw", at_dusk, 0.95)
 
 
 def mobile():
-    garden()
-    trial("pi-mobile", garden, {"junctions": "90%"}, recipe="pi-mobile")
+    scores, seconds = trial("pi-mobile", garden(), "junctions", recipe="pi-mobile")
+    taken("`pi-mobile`: junctions", scores, 0.9)
+    costs("`pi-mobile`", "pi-mobile", seconds, 300)
 
 
 def nets():
-    """After `mobile`."""
-    garden()
-    # The base has met every weather, so only a net from scratch shows what dusk does to one that never saw it.
-    trial("quick", garden, {"junctions": "98%", "junctions,weather=dusk": "95%"}, range(1), start_from="scratch")
     for net in ("pilotnet", "lenet"):
-        trial(net, garden, {"junctions": "no target"}, range(1), net=net)
-    frame = garden().frame(0)
-    for net in ("quick", "pilotnet", "lenet", "pi-mobile"):
-        model, began = copycar.Model(WORK / f"{net}-0.onnx"), time.perf_counter()
-        for _ in range(300):
-            model(frame)
-        print(f"{net}: {(time.perf_counter() - began) / 0.3:.2f} ms a frame, {model.path.stat().st_size / 1e6:.1f} MB")
+        scores, seconds = trial(net, garden(), "junctions", seeds=1, net=net)
+        taken(f"`{net}`: junctions", scores)
+        costs(f"`{net}`", net, seconds)
+
+
+class Misled(copycar.Autopilot):
+    """At each junction, its model is told a turn at random."""
+
+    def __init__(self, path):
+        super().__init__()
+        self.model, self.turns, self.told = copycar.Model(path), np.random.default_rng(0), copycar.Command.FOLLOW
+
+    def steer(self, seen):
+        self.told = seen.command and (self.told or copycar.Command(self.turns.integers(1, 4)))
+        return self.model(seen.image, self.told)
+
+
+def near_chance(what, scores):
+    """Most junctions have two ways on, and the rest three."""
+    share = scores.junctions_correct / scores.junctions
+    figure(what, f"{scores.junctions_correct} of {scores.junctions}", "Near chance", share < 0.55)
+
+
+def controls():
+    """After `junctions` and `mobile`."""
+    for what, name in (("`quick`", "garden"), ("`pi-mobile`", "pi-mobile")):
+        near_chance(f"{what} given commands at random", copycar.score(Misled(WORK / f"{name}-0.onnx"), "junctions"))
+    untold = replace(garden(), command=np.zeros(GARDEN_FRAMES, np.int8))
+    near_chance("`quick` trained without commands", trial("untold", untold, "junctions", seeds=1)[0][0])
 
 
 if __name__ == "__main__":
-    WORK.mkdir(parents=True, exist_ok=True)
-    for part in (weathers, tracks, baselines, dave2, unseen, junctions, mobile, nets):
-        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            part()
+    run(weathers, tracks, baselines, dave2, unseen, junctions, scratch, mobile, nets, controls)

@@ -31,7 +31,9 @@ def with_rows(lines, part, rows):
 
 def measure(script, *parts):
     rows = []
-    with subprocess.Popen([sys.executable, HERE / f"{script}.py", *parts], stdout=subprocess.PIPE, text=True) as running:
+    with subprocess.Popen(
+        [sys.executable, HERE / f"{script}.py", *parts], stdout=subprocess.PIPE, text=True
+    ) as running:
         for line in running.stdout:
             print(line, end="", flush=True)
             rows += [line.rstrip()] if part_of(line) else []

@@ -1,11 +1,12 @@
-"""MetaDrive dressed as Udacity's simulator. benchmarks/transfer.py runs this in MetaDrive's own Python.
+"""MetaDrive dressed as Udacity's simulator. transfer.py runs this in MetaDrive's own Python.
 
-record FOLDER SECONDS | drive PORT FIRST_SEED ROUTES
+record FOLDER SECONDS | drive PORT FIRST_SEED ROUTES | rate WIDTH HEIGHT
 """
 
 import json
 import math
 import sys
+import time
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from stand_ins.udacity import MPH, UdacitySimulator
 SPEED, STEP_S, MOST_STEPS = 10.0, 0.1, 1500
 
 
-def make(first_seed, routes):
+def make(first_seed, routes, size=(320, 160)):
     return MetaDriveEnv(
         {
             "map": "CSCC",
@@ -31,7 +32,7 @@ def make(first_seed, routes):
             "global_light": False,
             "window_size": (16, 16),
             "show_interface": False,
-            "vehicle_config": {"rgb_camera": (320, 160), "stack_size": 1, "show_navi_mark": False},
+            "vehicle_config": {"rgb_camera": size, "stack_size": 1, "show_navi_mark": False},
         }
     )
 
@@ -65,6 +66,20 @@ def record(folder, seconds):
         route, now = route + 1, now + timedelta(minutes=1)
     (folder / "driving_log.csv").write_text("".join(rows))
     env.close()
+    print(len(rows))
+
+
+def rate(size, steps=40):
+    """Steps a CPU-second."""
+    env = make(0, 1, size)
+    assert env.reset()["image"].shape[:2] == size[::-1]
+    for _ in range(5):
+        env.step([0, 0.2])
+    began = time.process_time()
+    for _ in range(steps):
+        env.step([0, 0.2])
+    print(steps / (time.process_time() - began))
+    env.close()
 
 
 class Routes:
@@ -93,6 +108,8 @@ class Routes:
 if __name__ == "__main__":
     if sys.argv[1] == "record":
         record(Path(sys.argv[2]), float(sys.argv[3]))
+    elif sys.argv[1] == "rate":
+        rate(tuple(map(int, sys.argv[2:])))
     else:
         port, first_seed, count = map(int, sys.argv[2:])
         UdacitySimulator(port, Routes(first_seed, count)).run()  # on this thread, which owns the graphics

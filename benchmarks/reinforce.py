@@ -1,28 +1,25 @@
 """Episodes that `copycar reinforce` needs on the paper track, beside controls and Stable-Baselines3's DQN.
 
-Name some of scratch, base, pull, controls and peer to run only those. The peer needs `pip install stable-baselines3`.
+The peer needs `pip install stable-baselines3`.
 Every model that claims to be solved is driven again from ten starts that its own test never drew.
 """
 
 import json
 import math
-import shutil
-import subprocess
 import sys
-import time
+from functools import cache
 from importlib.util import find_spec
 from itertools import islice
-from pathlib import Path
 from statistics import median
 
 import numpy as np
+from harness import COPYCAR, WORK, empty, figure, listed, needs, run, timed
 
 import copycar
 from copycar import End
 from copycar.learn.dqn_recipes import Recipe
 from copycar.model import PacedCruise
 
-WORK = Path(__file__).parent / "work" / "reinforce"
 SEEDS, FRESH_STARTS = range(5), range(1000, 1010)
 TEST_PART, PULLING = "sim:paper,part=test", "sim:paper,pull=-0.15"
 RECIPE = Recipe()
@@ -52,59 +49,57 @@ def finishes(vehicle, driver, starts=FRESH_STARTS):
         return sum(steps[-1].end is End.FINISHED for steps in runs)
 
 
+@cache
 def learn(name, vehicle, tested_on, *options):
-    """Each seed's episodes to solve and wall time."""
-    results = []
+    """Each seed's episodes to solve, and the longest time that one took."""
+    episodes, seconds = [], []
     for seed in SEEDS:
-        model = WORK / f"{name}-{seed}" / "model.onnx"
-        shutil.rmtree(model.parent, ignore_errors=True)
-        command = [sys.executable, "-m", "copycar", "reinforce", vehicle, "-o", model, "--judge", "auto", "--json"]
-        began = time.perf_counter()
-        done = subprocess.run([*command, "--seed", str(seed), *options], capture_output=True, check=True)
-        seconds, episodes = time.perf_counter() - began, json.loads(done.stdout)["episodes_to_solve"]
-        again = finishes(tested_on, copycar.Model(model))
-        print(
-            f"  {name}, seed {seed}: solved after {episodes}, {seconds:.0f} s; {again} of 10 fresh starts", flush=True
-        )
-        results.append((episodes or math.inf, seconds))
-    return zip(*results, strict=True)
+        model = empty(WORK / f"{name}-{seed}") / "model.onnx"
+        done = timed(*COPYCAR, "reinforce", vehicle, "-o", model, "--judge", "auto", "--json", "--seed", seed, *options)
+        episodes.append(json.loads(done.printed)["episodes_to_solve"] or math.inf)
+        seconds.append(done.seconds)
+        print(f"  {name}, seed {seed}: {finishes(tested_on, copycar.Model(model))} of 10 fresh starts", file=sys.stderr)
+    return episodes, max(seconds)
+
+
+def from_scratch():
+    return learn("scratch", "sim:paper", TEST_PART, "--from", "scratch")
+
+
+def scratch():
+    episodes, seconds = from_scratch()
+    met = median(episodes) <= 15 and max(episodes) <= 30
+    figure("Episodes to solve `sim:paper` from scratch", listed(episodes), "A median of 15, 30 at worst", met)
+    figure("The longest that a seed took", f"{seconds:.0f} s", "120 s", seconds <= 120)
+
+
+def base():
+    episodes, _ = learn("base", "sim:paper", TEST_PART, "--from", "base")
+    figure("Episodes to solve it from the base", listed(episodes), "A median of 5", median(episodes) <= 5)
+
+
+def pull():
+    episodes, _ = learn("pull", PULLING, PULLING, "--from", "scratch", "--test-part", "whole")
+    figure("The whole track, with a car that pulls left by 0.15", listed(episodes), "Solved", max(episodes) < math.inf)
 
 
 def controls():
     rng, hold = np.random.default_rng(0), round(RECIPE.step_s * 10)
     at_random = finishes(TEST_PART, TableDriver(lambda _: rng.integers(len(TABLE)), hold), range(RANDOM_RUNS))
     constant = sum(finishes(TEST_PART, TableDriver(lambda _, a=action: a)) for action in range(len(TABLE)))
-    print(f"random actions, test part finished: {at_random} of {RANDOM_RUNS} (target 0)")
-    print(f"constant actions, test part finished: {constant} of {10 * len(TABLE)} (target 0)")
+    finished = f"{at_random} of {RANDOM_RUNS}; {constant} of {10 * len(TABLE)}"
+    figure("Runs finished by random actions; by each constant one", finished, "None", not at_random + constant)
 
 
-def main():
-    wanted, ours = sys.argv[1:] or ["scratch", "base", "pull", "controls", "peer"], None
-    if "scratch" in wanted or "peer" in wanted:
-        episodes, seconds = learn("scratch", "sim:paper", TEST_PART, "--from", "scratch")
-        ours = median(episodes)
-        print(f"episodes to solve from scratch: median {ours}, worst {max(episodes)} (targets 15 and 30)")
-        print(f"wall time a seed, worst: {max(seconds):.0f} s (target 120)")
-    if "base" in wanted:
-        episodes, _ = learn("base", "sim:paper", TEST_PART, "--from", "base")
-        print(
-            f"episodes to solve from the base: median {median(episodes)}, worst {max(episodes)} (target a median of 5)"
-        )
-    if "pull" in wanted:
-        episodes, _ = learn("pull", PULLING, PULLING, "--from", "scratch", "--test-part", "whole")
-        solved = sum(map(math.isfinite, episodes))
-        print(f"whole track, pulling left: {solved} of {len(SEEDS)} solved, median {median(episodes)} (target solved)")
-    if "controls" in wanted:
-        controls()
-    if "peer" in wanted and not find_spec("stable_baselines3"):
-        print("Stable-Baselines3's DQN: not measured, as it is not installed")
-    elif "peer" in wanted:
-        from reinforce_peer import MOST_EPISODES, episodes_to_solve
+def peer():
+    needs(find_spec("stable_baselines3"), "stable-baselines3")
+    from reinforce_peer import MOST_EPISODES, episodes_to_solve
 
-        theirs = [episodes_to_solve(seed) for seed in SEEDS]
-        ratio = min(median(theirs), MOST_EPISODES) / ours
-        print(f"Stable-Baselines3's DQN: {theirs} episodes, median {ratio:.1f} times ours (target 3)")
+    ours, theirs = median(from_scratch()[0]), [episodes_to_solve(seed) for seed in SEEDS]
+    told = listed(each if each < math.inf else f"over {MOST_EPISODES}" for each in theirs)
+    met = 3 * ours <= min(median(theirs), MOST_EPISODES)
+    figure("Median episodes from scratch", ours, "A third of the peer's", met, f"Stable-Baselines3's DQN {told}")
 
 
 if __name__ == "__main__":
-    main()
+    run(scratch, base, pull, controls, peer)
