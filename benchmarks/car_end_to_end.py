@@ -98,7 +98,9 @@ class Navigator:
     """Presses go, and the route's buttons. Puts the car back on the path if it leaves it."""
 
     def __init__(self, bench):
-        bench.world.put_back()
+        with bench.lock:
+            bench.look()  # or the time since the last stage would pass after the car is put down
+            bench.world.put_back()
         self.bench, self.rescues, self._told = bench, 0, Command.FOLLOW
 
     def attend(self, state, order):

@@ -3,7 +3,9 @@
 import math
 import threading
 import time
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import count
 
 import cv2
 import numpy as np
@@ -47,6 +49,17 @@ def test_the_lego_car_finds_its_middle_and_obeys_within_its_limit(tmp_path):
         car.chassis.drive(math.nan, 1.0)
         assert not lego.driven
     assert not lego.driven
+
+
+def test_a_halt_while_feeling_for_the_end_stops_is_not_taken_for_one(tmp_path, monkeypatch):
+    @contextmanager
+    def stuttering_ssh(on_lost):
+        calls = count()
+        yield lambda: -math.inf if 12 < next(calls) < 50 else time.monotonic()
+
+    monkeypatch.setattr("copycar.vehicles.car.chassis.watching_ssh", stuttering_ssh)
+    with on_bench(LegoCar(start_deg=45), tmp_path), Chassis(LEGO) as chassis:
+        assert near(chassis.motors.travel_deg, 100, 3)
 
 
 def test_one_lost_transfer_is_retried_and_a_dead_bus_ends_the_run(tmp_path):

@@ -4,14 +4,16 @@ import signal
 import subprocess
 import sys
 import time
+from itertools import cycle
 
+import psutil
 import pytest
 
 if sys.platform != "linux":
     pytest.skip("a car runs Linux", allow_module_level=True)
 
-from stand_ins import PATIENCE_S, wait_until
-from stand_ins.faults import COPYCAR, FAULTS, Run, seconds_to_stop, silence_ssh
+from stand_ins import PATIENCE_S, endings, wait_until
+from stand_ins.faults import COPYCAR, FAULTS, Run, Terminal, seconds_to_stop, silence_ssh
 
 from copycar import read
 
@@ -23,21 +25,26 @@ def test_the_motors_stop(name, board, tmp_path):
         run.go()
         seconds_to_stop(run, fault)
         if fault.says is not None:
-            run.program.wait(PATIENCE_S)
-            assert fault.says in run.said
-            assert "Traceback" not in run.said
+            run.terminal.wait_for_end()
+            assert fault.says in run.terminal.said
         assert not run.bench.car.driven
+
+
+@pytest.mark.parametrize(("command", "way"), list(zip(endings.COMMANDS, cycle(reversed(endings.WAYS)))))
+def test_a_command_that_is_ended_leaves_all_in_order(command, way, tmp_path):
+    """benchmarks/endurance.py tries every way on every command."""
+    endings.end(command, way, tmp_path)
 
 
 def test_a_car_stays_disarmed_until_told_go_and_car_stop_ends_the_run(tmp_path):
     with Run(tmp_path) as run:
-        run.type(b"\n")
+        run.terminal.type(b"\n")
         time.sleep(0.5)
         assert run.bench.changes == []
         run.go()
         subprocess.run([*COPYCAR, "car", "stop", run.file], env=run.bench.environment, check=True)
         assert run.program.wait(PATIENCE_S) == 1
-        assert "copycar car stop" in run.said
+        assert "copycar car stop" in run.terminal.said
         assert not run.bench.car.driven
 
 
@@ -48,6 +55,28 @@ def test_a_recording_made_on_the_car_survives_sudden_death(tmp_path):
         run.program.kill()
     recording = read(tmp_path / "run.drive")
     assert len(recording) > 0 and recording.frame(len(recording) - 1) is not None
+
+
+def test_a_car_that_can_record_no_more_stops_and_says_so(tmp_path):
+    with Run(tmp_path) as run:
+        run.go()
+        wait_until(lambda: (tmp_path / "run.drive").stat().st_size > 50_000)
+        room = (tmp_path / "run.drive").stat().st_size + 50_000
+        psutil.Process(run.program.pid).rlimit(psutil.RLIMIT_FSIZE, (room, room))
+        assert run.terminal.wait_for_end() == 1
+        assert "run.drive has stopped" in run.terminal.said and not run.bench.car.driven
+    assert read(tmp_path / "run.drive").frame(0) is not None
+
+
+def test_a_second_command_on_the_car_is_told_why_not_and_disturbs_nothing(tmp_path):
+    with Run(tmp_path) as run:
+        run.go()
+        for words in (["car", "check"], ["car", "serve"], ["record", "car.toml", "-o", "second.drive"]):
+            with Terminal(*words, cwd=tmp_path, env=run.bench.environment) as second:
+                assert second.wait_for_end() == 1
+                assert "Another copycar" in second.said and "FIX" not in second.said
+        wait_until(lambda: run.bench.car.driven)
+        assert run.program.poll() is None and not (tmp_path / "second.drive").exists()
 
 
 def test_a_car_that_was_suspended_for_long_does_not_set_off_again(tmp_path):

@@ -62,9 +62,7 @@ def test_strangers_and_nonsense_move_nothing(tmp_path):
                 await websocket.send_json({"do": "arm"})
                 await websocket.send_json({"do": "reset", "number": 1})
                 await websocket.receive_bytes()
-                await websocket.send_str('{"do": "step", "number": 2, "action": [NaN, 1e999]}')
-                await websocket.receive_bytes()
-                await websocket.send_json({"do": "step", "number": 3, "action": [0, "1"]})
+                await websocket.send_json({"do": "step", "number": 2, "action": [0, 1e300]})
                 assert "understand" in json.loads(await websocket.receive_bytes())["error"]
 
     with on_bench(LegoCar(), tmp_path) as bench, served(lambda: Car(LEGO)) as link:

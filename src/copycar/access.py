@@ -14,6 +14,7 @@ from yarl import URL
 
 LOOPBACK = "127.0.0.1"
 EVERY_NETWORK = {"", "0.0.0.0", "::"}
+MAX_BODY_BYTES = 4096
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' blob:; frame-ancestors 'none'; base-uri 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -53,7 +54,7 @@ class Access:
                 raise web.HTTPForbidden(text=refusal)
             return await handler(request)
 
-        app = web.Application(middlewares=[guard])
+        app = web.Application(middlewares=[guard], client_max_size=MAX_BODY_BYTES)
         app.on_response_prepare.append(self._add_headers)
         return app
 

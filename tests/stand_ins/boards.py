@@ -31,6 +31,8 @@ class Motor:
         wanted = {"power": 10 * self.target, "speed": self.target, "position": 15 * (self.target - self.encoder)}
         goal = min(fastest, max(-fastest, wanted[self.mode])) if powered and self.driven else 0
         self.speed += (goal - self.speed) * -math.expm1(-dt / 0.03)
+        if not goal and abs(self.speed) < 1:  # friction; a car that creeps for ever would count as stuck
+            self.speed = 0.0
         self.angle += self.speed * dt
         if abs(self.angle) > self.stop:
             self.angle, self.speed = math.copysign(self.stop, self.angle), 0.0

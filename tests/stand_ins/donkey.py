@@ -20,6 +20,8 @@ class DonkeySimulator:
         self.scene = "running" if in_scene else None
         self.decimal_commas, self.frame_s = decimal_commas, frame_s
         self.paused = False
+        self.listening = threading.Event()
+        self.listening.set()
         self.controls = []  # steering, throttle and brake
         self.misread = []
         self._reset_at = None
@@ -50,7 +52,7 @@ class DonkeySimulator:
             with self._client:
                 self._send("car_loaded" if self.scene else "scene_selection_ready")
                 threading.Thread(target=self._stream, daemon=True).start()
-                while data := self._client.recv(65536):
+                while self.listening.wait() and (data := self._client.recv(65536)):
                     for text in re.split(r"(?<=})(?={)", data.decode()):
                         self._obey(text)
 

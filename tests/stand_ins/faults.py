@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import shutil
 import signal
 import subprocess
@@ -11,6 +12,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import psutil
 from tiny_model import write_tiny_model
 
 from copycar.vehicles.car.config import GamepadConfig, write_config
@@ -31,12 +33,54 @@ os.execv(sys.argv[1], sys.argv[1:])
 """
 
 
-def child_of(pid):
-    children = {}
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError):
-            children[int(stat.read_text().rpartition(")")[2].split()[1])] = int(stat.parent.name)
-    return children[pid]
+class Terminal:
+    """A command on a terminal of its own. It is killed, if need be, when the block ends."""
+
+    def __init__(self, *words, **options):
+        self._terminal, theirs = pty.openpty()
+        os.set_blocking(self._terminal, False)
+        self.program = subprocess.Popen([sys.executable, "-S", "-c", LOGIN, *COPYCAR, *words], stdin=theirs, **options)
+        os.close(theirs)
+        self._said = b""
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.program.kill()
+        self.program.wait()
+        self.hang_up()
+
+    @property
+    def said(self):
+        with suppress(OSError, TypeError):
+            while more := os.read(self._terminal, 65536):
+                self._said += more
+        return self._said.decode(errors="replace")
+
+    def wait_for(self, words):
+        wait_until(lambda: words in self.said or self.program.poll() is not None, repr(words))
+        assert words in self.said, self.said
+
+    def link(self):
+        self.wait_for("http://")
+        return wait_until(lambda: re.search(r"(http://\S+)\s", self.said))[1]
+
+    def wait_for_end(self):
+        wait_until(lambda: self.said is not None and self.program.poll() is not None, "the program to end")
+        assert "Traceback" not in self.said and "Exception" not in self.said, self.said
+        return self.program.returncode
+
+    def children(self):
+        return psutil.Process(self.program.pid).children(recursive=True)
+
+    def type(self, keys):
+        os.write(self._terminal, keys)
+
+    def hang_up(self):
+        if self._terminal is not None:
+            os.close(self._terminal)
+            self._terminal = None
 
 
 class Run:
@@ -46,7 +90,6 @@ class Run:
         self.folder, self.remote = Path(folder), remote
         self.config = replace(LEGO if board == "lego" else SERVO, gamepad=GamepadConfig() if gamepad else None)
         self.bench = Bench(LegoCar() if board == "lego" else ServoCar(), folder)
-        self._said = b""
 
     def __enter__(self):
         self.file = self.folder / "car.toml"
@@ -57,54 +100,27 @@ class Run:
             stack.callback(time.sleep, 0.1)  # for the watchdog's last halts
             vehicle = self.file
             if self.remote:
-                serve = [*COPYCAR, "car", "serve", self.file, "--host", "127.0.0.1", "--port", "0"]
-                self.server = self._start(stack, serve, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
-                vehicle = self.server.stdout.readline().strip()
-            self.terminal, theirs = pty.openpty()
-            os.set_blocking(self.terminal, False)
-            stack.callback(self.hang_up)
-            drive = [sys.executable, "-S", "-c", LOGIN, *COPYCAR, "drive", model, vehicle, "--headless"]
-            drive += ["--record", self.folder / "run.drive"]
-            self.program = self._start(stack, drive, stdin=theirs)
-            os.close(theirs)
-            wait_until(lambda: "Ready" in self.said or self.program.poll() is not None, "the program to start")
-            assert self.program.poll() is None, self.said
-            self.watchdog = child_of((self.server if self.remote else self.program).pid)
+                serve = "car", "serve", self.file, "--host", "127.0.0.1", "--port", "0"
+                server = stack.enter_context(Terminal(*serve, env=self.bench.environment))
+                vehicle = server.link()
+            drive = "drive", model, vehicle, "--headless", "--record", self.folder / "run.drive"
+            self.terminal = stack.enter_context(Terminal(*drive, env=self.bench.environment))
+            self.program = self.terminal.program
+            self.terminal.wait_for("Ready")
+            (self.watchdog,) = (server if self.remote else self.terminal).children()
             self._cleanup = stack.pop_all()
         return self
 
     def __exit__(self, *exception):
         self._cleanup.close()
 
-    def _start(self, stack, command, **streams):
-        process = stack.enter_context(subprocess.Popen(command, env=self.bench.environment, **streams))
-        stack.callback(process.kill)
-        return process
-
-    @property
-    def said(self):
-        with suppress(OSError, TypeError):
-            while more := os.read(self.terminal, 65536):
-                self._said += more
-        return self._said.decode()
-
-    def type(self, keys):
-        os.write(self.terminal, keys)
-
     def go(self):
-        self.type(b"go\n")
+        self.terminal.type(b"go\n")
         wait_until(lambda: self.bench.car.driven, "the car to drive")
 
-    def hang_up(self):
-        if self.terminal is not None:
-            os.close(self.terminal)
-            self.terminal = None
-
     def freeze_watchdog(self):
-        watchdog = os.pidfd_open(self.watchdog)
-        signal.pidfd_send_signal(watchdog, signal.SIGSTOP)
-        self._cleanup.callback(os.close, watchdog)
-        self._cleanup.callback(signal.pidfd_send_signal, watchdog, signal.SIGKILL)
+        self.watchdog.suspend()
+        self._cleanup.callback(self.watchdog.kill)
 
 
 @dataclass(frozen=True)
@@ -122,13 +138,13 @@ FAULTS = {
     "dead camera": Fault(lambda run: setattr(run.bench, "camera", "dead"), "no new picture"),
     "lost gamepad": Fault(lambda run: run.bench.unplug_gamepad(), "gamepad was lost", gamepad=True),
     "low battery": Fault(lambda run: setattr(run.bench.car, "volts", 6.9), "battery is low"),
-    "Ctrl-C": Fault(lambda run: run.type(b"\x03"), ""),
+    "Ctrl-C": Fault(lambda run: run.terminal.type(b"\x03"), ""),
     "SIGTERM": Fault(lambda run: run.program.terminate(), ""),
-    "dropped SSH": Fault(Run.hang_up, ""),
+    "dropped SSH": Fault(lambda run: run.terminal.hang_up(), ""),
     "hung loop": Fault(lambda run: run.program.send_signal(signal.SIGSTOP)),
     "hung watchdog": Fault(Run.freeze_watchdog, "watchdog process hangs"),
     "SIGKILL of the program": Fault(lambda run: run.program.kill()),
-    "SIGKILL of the watchdog": Fault(lambda run: os.kill(run.watchdog, signal.SIGKILL), "watchdog process died"),
+    "SIGKILL of the watchdog": Fault(lambda run: run.watchdog.kill(), "watchdog process died"),
 }
 
 

@@ -4,6 +4,7 @@ Prints the seconds until the motors stop, and then what the program said.
 """
 
 import fcntl
+import random
 import socket
 import struct
 import sys
@@ -11,6 +12,7 @@ import threading
 import time
 from contextlib import suppress
 
+from stand_ins import wait_until
 from stand_ins.faults import Fault, Run, seconds_to_stop
 
 SIOCGIFFLAGS, SIOCSIFFLAGS = 0x8913, 0x8914
@@ -30,9 +32,10 @@ def switch_network(on):
 def relay(run, sshd):
     """As sshd does, passes on whatever is written to the terminal."""
     sent = 0
+    wait_until(lambda: hasattr(run, "terminal"))
     with suppress(OSError):
         while True:
-            sent += sshd.send(run.said[sent:].encode())
+            sent += sshd.send(run.terminal.said[sent:].encode())
             time.sleep(0.005)
 
 
@@ -43,11 +46,11 @@ if __name__ == "__main__":
         sshd, (_, laptop_port) = listener.accept()
         run = Run(sys.argv[1])
         run.bench.environment["SSH_CONNECTION"] = f"127.0.0.1 {laptop_port} 127.0.0.1 {listener.getsockname()[1]}"
+        threading.Thread(target=relay, args=[run, sshd], daemon=True).start()
         with run:
-            threading.Thread(target=relay, args=[run, sshd], daemon=True).start()
             run.go()
-            time.sleep(1)
-            assert run.program.poll() is None, run.said
+            time.sleep(random.uniform(0.5, 0.6))  # anywhere between two acknowledgements
+            assert run.program.poll() is None, run.terminal.said
             print(seconds_to_stop(run, Fault(lambda run: switch_network(False))))
             run.program.wait()
-            print(run.said)
+            print(run.terminal.said)

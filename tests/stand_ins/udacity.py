@@ -6,17 +6,15 @@ a 320x160 JPEG and a speed in m/s, and `apply(steer, throttle)`, both -1 to 1.
 
 import base64
 import json
-import os
 import re
 import socket
-import struct
 import threading
 import time
 from contextlib import suppress
 
+from stand_ins.websocket import WebSocket, fragments
+
 MPH = 0.44704
-FRAGMENT_BYTES = 1016
-CONTINUATION, TEXT, BINARY, CLOSE = 0, 1, 2, 8
 PING_EVERY_S = 25
 
 
@@ -52,7 +50,7 @@ class UdacitySimulator:
         self.latencies = []  # seconds from the last byte of a frame to its reply
         self.frames = self.manuals = self.pongs = self.connections = self.most_in_flight = 0
         self.stalled = False
-        self._socket = None
+        self._link = None
         self._running = True
         self._thread = threading.Thread(target=self.run, daemon=True)
 
@@ -68,30 +66,18 @@ class UdacitySimulator:
     def drop(self):
         """Loses the connection without a goodbye."""
         with suppress(OSError, AttributeError):
-            self._socket.shutdown(socket.SHUT_RDWR)
+            self._link.socket.shutdown(socket.SHUT_RDWR)
 
     def run(self):
         while self._running:
             try:
-                # Nagle's algorithm stays on, as it does in Unity.
-                with socket.create_connection(("127.0.0.1", self.port)) as self._socket:
+                link = f"ws://127.0.0.1:{self.port}/?EIO=4&transport=websocket"
+                with WebSocket(link, "/socket.io/") as self._link:
                     self._converse()
             except (OSError, EOFError):
                 time.sleep(0.005)
 
     def _converse(self):
-        self._received = b""
-        self._socket.sendall(
-            f"GET /socket.io/?EIO=4&transport=websocket HTTP/1.1\r\nHost: 127.0.0.1:{self.port}\r\n"
-            "User-Agent: websocket-sharp/1.0\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
-            f"Sec-WebSocket-Key: {base64.b64encode(os.urandom(16)).decode()}\r\n"
-            "Sec-WebSocket-Version: 13\r\n\r\n".encode()
-        )
-        head = b""
-        while not head.endswith(b"\r\n\r\n"):
-            head += self._read(1)
-        if b" 101 " not in head.splitlines()[0]:
-            raise EOFError
         self.connections += 1
         pinged = float("-inf")
         owed = 1  # a frame for opening, then one for each message
@@ -103,9 +89,9 @@ class UdacitySimulator:
             if owed:
                 self._send_telemetry()
                 owed -= 1
-            owed += self._on_message(self._receive())
-            while self._has_more():
-                owed += self._on_message(self._receive())
+            owed += self._on_message(self._link.receive())
+            while self._link.unread:
+                owed += self._on_message(self._link.receive())
 
     def _on_message(self, text):
         if text == "3":
@@ -153,40 +139,6 @@ class UdacitySimulator:
         self.send(self.instead.pop(0) if self.instead else text)
 
     def send(self, message):
-        data, opcode = (message.encode(), TEXT) if isinstance(message, str) else (message, BINARY)
-        starts = range(0, max(1, len(data)), FRAGMENT_BYTES)
-        fragments = [
-            _frame(CONTINUATION if start else opcode, data[start : start + FRAGMENT_BYTES], last=start == starts[-1])
-            for start in starts
-        ]
-        for fragment in fragments:
+        for fragment in fragments(message):
             self._sent_at = time.perf_counter()
-            self._socket.sendall(fragment)
-
-    def _receive(self):
-        first, size = self._read(2)
-        if size == 126:
-            (size,) = struct.unpack(">H", self._read(2))
-        data = self._read(size)
-        if first & 0xF == CLOSE:
-            self._socket.sendall(_frame(CLOSE, b"", last=True))
-            raise EOFError
-        return data.decode()
-
-    def _has_more(self):
-        return bool(self._received)
-
-    def _read(self, count):
-        while len(self._received) < count:
-            if not (more := self._socket.recv(65536)):
-                raise EOFError
-            self._received += more
-        data, self._received = self._received[:count], self._received[count:]
-        return data
-
-
-def _frame(opcode, data, last):
-    key = os.urandom(4)
-    masked = (int.from_bytes(data) ^ int.from_bytes((key * len(data))[: len(data)])).to_bytes(len(data))
-    size = bytes([0x80 | len(data)]) if len(data) < 126 else struct.pack(">BH", 0x80 | 126, len(data))
-    return bytes([0x80 * last | opcode]) + size + key + masked
+            self._link.socket.sendall(fragment)

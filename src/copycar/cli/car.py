@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -60,14 +61,15 @@ class Check(CarFile):
     """Try the camera, the board, the battery and the loop, and say what to fix. Only the steering moves."""
 
     model: Path | None = None
-    """Time the loop with this model."""
+    """Time the loop with this model, or base."""
 
     def run(self) -> None:
-        from copycar.model import Model
+        from copycar.model import open_model
         from copycar.vehicles.car.check import check_car
+        from copycar.vehicles.car.vehicle import describe
 
-        failed = []
-        for check in check_car(read_config(self.file), Model(self.model) if self.model else None):
+        config, failed = read_config(self.file), []
+        for check in check_car(config, open_model(self.model, describe(config)) if self.model else None):
             out.print("ok " if check.passed else "FIX", style="green" if check.passed else "bold red", end="  ")
             out.print(f"{check.name:<9} {check.detail}")
             failed += [] if check.passed else [check.name]
@@ -110,7 +112,7 @@ class Serve(CarFile):
         config = read_config(self.file)
         with Car(config):  # so that what is wrong shows here, and now
             pass
-        with CarServer(lambda: Car(config), self.host, self.port) as server:
+        with CarServer(lambda: Car(config), self.host, self.port) as server, suppress(KeyboardInterrupt):
             err.print("On your laptop, give this as the VEHICLE, in quotes. Whoever has it can drive. Ctrl-C ends.")
             print(*server.links, sep="\n", flush=True)
             server.run()

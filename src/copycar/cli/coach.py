@@ -9,15 +9,15 @@ from typing import Annotated
 
 from tyro.conf import Positional, arg
 
-from copycar.cli.driving import DrivingArgs, attended, open_to_watch, parse_route
-from copycar.cli.terminal import err, out, parse, progress
+from copycar.cli.driving import CockpitArgs, attended, open_to_watch, parse_route
+from copycar.cli.terminal import err, out, parse, progress, suggest
 from copycar.core import CopycarError
 
 SCRIPTED_ROUNDS = 3
 
 
 @dataclass
-class Args(DrivingArgs):
+class Args(CockpitArgs):
     """Let a model drive, and take over where it goes wrong. It learns from each take-over as it drives on."""
 
     model: Positional[Path]
@@ -32,8 +32,8 @@ class Args(DrivingArgs):
     """A scripted driver, such as expert, to play the person in the simulator. It steps in if there is no page."""
     rounds: int | None = None
     """Retrain at most this often: 3 times for a scripted teacher, and for a person until they finish."""
-    route: str = ""
-    """The turns to take in order, such as left,right,straight, where the vehicle knows its junctions."""
+    net: str | None = None
+    """If the model has a net of your own, that net again: file.py:Class."""
     seed: int = 0
 
 
@@ -64,7 +64,7 @@ def main(argv: list[str]) -> None:
             teacher = scripted_driver(args.teacher or "expert", vehicle, args.seed, model.speed)
             err.print(f"The scripted {args.teacher or 'expert'} is the teacher.")
         report = stack.enter_context(progress())
-        coach = stack.enter_context(Coach(vehicle, model, args.output, args.data, teacher, args.seed, report))
+        coach = stack.enter_context(Coach(vehicle, model, args.output, args.data, teacher, args.seed, report, args.net))
         with attended(coach.cockpit, args, page):
             coach.run(args.rounds or (SCRIPTED_ROUNDS if teacher else None))
     for number, driven in enumerate(coach.rounds, 1):
@@ -75,7 +75,7 @@ def main(argv: list[str]) -> None:
     elif coach.cockpit.finished and args.output.exists():
         out.print(f"There was too little to learn from, so {args.output} is a copy of {args.model}.")
     if coach.has_unlearnt:
-        out.print(
-            "The last corrections are kept, but not yet learnt. To learn them:\n"
-            f"  copycar train {coach.corrections} --from {coach.model.path} -o {args.output}"
-        )
+        out.print("The last corrections are kept, but not yet learnt.")
+        net = ["--net", args.net] if args.net else []
+        start = coach.model.path if len(coach.rounds) > 1 else args.model
+        suggest("train", coach.corrections, "--from", start, *net, "-o", args.output)

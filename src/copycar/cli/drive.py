@@ -8,13 +8,13 @@ from pathlib import Path
 
 from tyro.conf import Positional
 
-from copycar.cli.driving import DrivingArgs, attended, check_laps, open_to_watch, parse_route
+from copycar.cli.driving import CockpitArgs, attended, check_laps, open_to_watch, parse_route, tell_recorded
 from copycar.cli.terminal import err, parse
 from copycar.core import End, Step
 
 
 @dataclass
-class Args(DrivingArgs):
+class Args(CockpitArgs):
     """Let a model drive, with a page on which you can watch and take over."""
 
     model: Positional[Path]
@@ -23,8 +23,6 @@ class Args(DrivingArgs):
     """sim:TRACK, udacity, donkey, gym:ID, a car.toml, or the link of a served car."""
     record: Path | None = None
     """Keep the drive: in a file such as run.drive, or as a folder of frames for `copycar video`."""
-    route: str = ""
-    """The turns to take in order, such as left,right,straight, where the vehicle knows its junctions."""
     laps: float | None = None
     """End after this many, where the vehicle counts them. One, for a simulator that nobody is watching."""
 
@@ -61,7 +59,7 @@ def main(argv: list[str]) -> None:
     if last:
         err.print(_outcome(last))
     if recorder:
-        err.print(f"Recorded {recorder.frames:,} frames in {args.record}.")
+        tell_recorded(recorder, "video")
 
 
 def _outcome(last: Step) -> str:

@@ -11,13 +11,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from copycar.cli.terminal import err
+from copycar.cli.terminal import err, suggest
 from copycar.core import Command, CopycarError, Vehicle
 from copycar.vehicles import VehicleOptions, open_vehicle
 
 if TYPE_CHECKING:
     from copycar.cockpit import Cockpit
     from copycar.cockpit.server import Server
+    from copycar.recordings import StepWriter
 
 LIVE_RATE_HZ = 32
 
@@ -41,7 +42,13 @@ class DrivingArgs(PageArgs):
     def is_watched(self) -> bool:
         """Whether anyone could be there to see a simulator at the speed of life."""
         asked_for_page = self.port is not None or self.host != PageArgs.host
-        return not self.headless and (asked_for_page or sys.stderr.isatty() or _has_display())
+        return not self.headless and (asked_for_page or sys.stderr.isatty() or has_display())
+
+
+@dataclass(kw_only=True)
+class CockpitArgs(DrivingArgs):
+    route: str = ""
+    """The turns to take in order, such as left,right,straight, where the vehicle knows its junctions."""
 
 
 def open_to_watch(name: str, options: VehicleOptions, rescue: bool = False) -> Vehicle:
@@ -67,7 +74,17 @@ def check_laps(laps: float | None) -> None:
         raise CopycarError(f"--laps {laps:g} is not a distance. Give a number above zero.")
 
 
-def _has_display() -> bool:
+def tell_recorded(recorder: StepWriter, next_command: str, *options: str) -> None:
+    if recorder.dropped:
+        err.print(f"The disk was too slow, and {recorder.dropped:,} frames were dropped.")
+    if recorder.frames:
+        err.print(f"Recorded {recorder.frames:,} frames in {recorder.path}.")
+        suggest(next_command, recorder.path, *options)
+    else:
+        err.print("Nothing was driven, so nothing was recorded.")
+
+
+def has_display() -> bool:
     if sys.platform in ("win32", "darwin"):
         return sys.stderr.isatty() and "SSH_CONNECTION" not in os.environ
     return bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
@@ -77,12 +94,11 @@ def announce(page: Server) -> None:
     """Prints the link, with a QR code if a phone can use it, and opens a browser if there is a screen."""
     link, *others = page.access.links(page.port)
     err.print(f"Open {link}" + "".join(f"\n  or {other}" for other in others))
-    if page.access.token:
+    if page.access.token and err.encoding.startswith("utf"):
         from copycar.access import qr_code
 
-        with suppress(UnicodeEncodeError):  # the link will do
-            err.print(qr_code(link))
-    if _has_display():
+        err.print(qr_code(link))
+    if has_display():
         import webbrowser
 
         threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()

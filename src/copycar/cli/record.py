@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from tyro.conf import Positional, arg
 
-from copycar.cli.driving import DrivingArgs, attended, check_laps, open_to_watch, parse_route
+from copycar.cli.driving import CockpitArgs, attended, check_laps, open_to_watch, parse_route, tell_recorded
 from copycar.cli.terminal import err, parse, progress
 from copycar.core import CopycarError, Vehicle
 
@@ -20,7 +20,7 @@ SCRIPTED_LAPS = 3
 
 
 @dataclass
-class Args(DrivingArgs):
+class Args(CockpitArgs):
     """Drive a vehicle, from a page or a gamepad on the car, and keep what it sees."""
 
     vehicle: Positional[str]
@@ -31,8 +31,6 @@ class Args(DrivingArgs):
     """A scripted driver, such as expert or keyboard, to drive the simulator in your place, with no page."""
     laps: float | None = None
     """End after this many, where the vehicle counts them. Three, for a scripted driver."""
-    route: str = ""
-    """The turns to take in order, such as left,right,straight, where the vehicle knows its junctions."""
     seed: int = 0
 
 
@@ -48,10 +46,7 @@ def main(argv: list[str]) -> None:
             _by_hand(args, vehicle, recorder)
         else:
             _by_script(args.driver, args, vehicle, recorder)
-    if recorder.frames:
-        err.print(f"Recorded {recorder.frames:,} frames in {args.output}.")
-    else:
-        err.print("Nothing was driven, so no file was made.")
+    tell_recorded(recorder, "train", "-o", "model.onnx")
 
 
 def _by_script(name: str, args: Args, vehicle: Vehicle, recorder: Recorder) -> None:

@@ -26,14 +26,14 @@ class Args(PageArgs):
 def main(argv: list[str]) -> None:
     args = parse(Args, "review", argv)
     from copycar.cockpit.review import Review
+    from copycar.recordings import read
 
-    model = None
+    recording, model = read(args.data), None
     if args.model:
         from copycar.model import open_model
-        from copycar.recordings import read
 
-        model = open_model(args.model, read(args.data))
-    with Review(args.data, model).serve(args.host, args.port) as page, suppress(KeyboardInterrupt):
+        model = open_model(args.model, recording)
+    with Review(recording, model).serve(args.host, args.port) as page, suppress(KeyboardInterrupt):
         announce(page)
         err.print("Edits are saved as you make them. Ctrl-C ends the review.")
         while True:

@@ -7,7 +7,7 @@ import math
 import shutil
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -46,6 +46,7 @@ class Coach:
 
     Each better model replaces `output`. The drives are kept in the folder `corrections` beside it, and are learnt
     together with `data`, the recordings that the model should not forget. A scripted `teacher` plays the person.
+    A model with a net of your own needs it named again as `net`, since a model file must never choose what code runs.
     """
 
     def __init__(
@@ -57,14 +58,12 @@ class Coach:
         teacher: Driver | None = None,
         seed: int = 0,
         progress: Progress = no_progress,
+        net: str | None = None,
     ) -> None:
         check_output(output, ".onnx")
         model.check_camera(vehicle.spec.camera.width, vehicle.spec.camera.height)
-        if ".py:" in model.info.net:
-            raise CopycarError(
-                f"{model.path} holds a net of your own, which coaching will not load by itself. Correct it with "
-                "`copycar drive --record FILE`, then run `copycar train --from` with its --net."
-            )
+        if net is None and ".py:" in model.info.net:
+            raise CopycarError(f"{model.path} holds a net of your own. Name it again: --net {model.info.net}")
         self.vehicle, self.model, self.output = vehicle, model, Path(output)
         self.corrections = self.output.with_name(f"{self.output.stem}-corrections")
         self.rounds = [Round()]
@@ -73,7 +72,7 @@ class Coach:
         self._data = [str(recording.path) for recording in earlier]
         self._labels = sum(int(recording.labelled.sum()) for recording in earlier)
         self._teacher = Corrector(teacher) if teacher else None
-        self._seed, self._progress = seed, progress
+        self._seed, self._net, self._progress = seed, net, progress
         self._training: Future[Model] | None = None
         self._asked = False
         self._unlearnt = False  # corrections that were put by, and that no model has been taught yet
@@ -191,10 +190,8 @@ class Coach:
             self._progress(f"{name}: {what}", share)
 
         steps = min(MOST_STEPS, max(FEWEST_STEPS, self._labels))
-        start, output = str(self.model.path), str(self.output)
-        self._worker.run(
-            "training", report, data=self._data, output=output, start_from=start, steps=steps, seed=self._seed
-        )
+        files = {"data": self._data, "output": str(self.output), "start_from": str(self.model.path)}
+        self._worker.run("training", report, **files, net=self._net, steps=steps, seed=self._seed)
         return Model(self.output, self.model.speed)
 
     def _swap_in(self) -> None:
@@ -212,5 +209,5 @@ class Coach:
 
     def _close_files(self) -> None:
         self._tape.writer.close()
-        if not any(self.corrections.iterdir()):
+        with suppress(OSError):  # unless it holds something
             self.corrections.rmdir()

@@ -92,8 +92,13 @@ class Controls:
             self.halt()
 
     @property
+    def silent_in_s(self) -> float:
+        """How long from now the page counts as gone, unless it is heard."""
+        return SILENCE_S - (self._clock() - self._heard)
+
+    @property
     def page_is_there(self) -> bool:
-        return self._clock() - self._heard <= SILENCE_S
+        return self.silent_in_s >= 0
 
     def take_hands(self) -> Hands:
         """A tap shorter than a frame still counts for one."""

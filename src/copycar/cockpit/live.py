@@ -17,7 +17,7 @@ from copycar.cockpit.person import Person
 from copycar.cockpit.tape import Tape
 from copycar.cockpit.units import usual_unit
 from copycar.control import DriverLike, as_driver
-from copycar.core import Action, Command, Driver, End, Feedback, Observation, Spec, Step, Vehicle
+from copycar.core import Action, Command, CopycarError, Driver, End, Feedback, Observation, Spec, Step, Vehicle
 from copycar.drivers.scripted import Simulated
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from copycar.recordings import StepWriter
 
 NO_PICTURE_S = 1.0
+OLDEST_PRESS_S = 600.0  # a judge's key waits for a link that is down
 ENDINGS = {End.FAILED: "Off the road. Starting again.", End.FINISHED: "Finished. Starting again."}
 
 
@@ -78,6 +79,7 @@ class Cockpit:
         self.vehicle = Guarded(vehicle, self.controls, self._show)
         self.person = Person(self.controls, vehicle.gamepad, standby, speed)
         self.view: View | None = None
+        self.fault: str | None = None  # why the drive had to end
         self.on_frame: Callable[[], object] = lambda: None
         self.finished = self._restarting = False
         self._proposed: Action | None = None
@@ -98,17 +100,21 @@ class Cockpit:
         self.driver = self.driver if driver is None else as_driver(driver)
         self._restarting = False
         junctions = 0
-        with closing(loop.drive(self.vehicle, _Seat(self), self.person, self._take_over, seed)) as steps:
-            for step in steps:
-                if self.tape and self.vehicle.held:
-                    self.tape.skip()
-                elif self.tape:
-                    self.tape.append(step, only_moving=self.controls.mode is Mode.MANUAL)
-                if step.truth and step.truth.junctions > junctions:
-                    junctions, self.controls.command = step.truth.junctions, None  # it was for that junction
-                yield step
-                if self.finished or self._restarting:
-                    return
+        try:
+            with closing(loop.drive(self.vehicle, _Seat(self), self.person, self._take_over, seed)) as steps:
+                for step in steps:
+                    if self.tape and self.vehicle.held:
+                        self.tape.skip()
+                    elif self.tape:
+                        self.tape.append(step, only_moving=self.controls.mode is Mode.MANUAL)
+                    if step.truth and step.truth.junctions > junctions:
+                        junctions, self.controls.command = step.truth.junctions, None  # it was for that junction
+                    yield step
+                    if self.finished or self._restarting:
+                        return
+        except CopycarError as error:
+            self.fault = str(error)  # for the page: whoever drives from a phone sees no terminal
+            raise
 
     def run(self, laps: float | None = None) -> Generator[Step, None, None]:
         """Episode after episode, until the person finishes or the laps, where the vehicle counts them, are driven."""
@@ -150,7 +156,10 @@ class Cockpit:
     def press(self, key: Key, seen_at: float | None = None) -> None:
         """A judge's key: stops the car at once, and holds it until `release`."""
         view = self.view
-        self._presses.put(Press(key, seen_at if seen_at is not None else view.observation.time if view else 0.0))
+        now = view.observation.time if view else 0.0
+        if seen_at is None or not now - OLDEST_PRESS_S <= seen_at <= now:
+            seen_at = now
+        self._presses.put(Press(key, seen_at))
         self.controls.latch(Halt(key.value))
 
     def presses(self) -> list[Press]:
@@ -185,7 +194,7 @@ class Cockpit:
         controls, tape = self.controls, self.tape
 
         def choose_command(name: str) -> None:
-            command = Command[str(name).upper()]
+            command = Command[str.upper(name)]
             controls.command = None if command in (Command.FOLLOW, controls.command) else command
 
         orders: dict[str, Callable[..., object]] = {

@@ -17,8 +17,9 @@ from copycar.cockpit.units import usual_unit
 from copycar.cockpit.worker import Worker
 from copycar.core import Command, CopycarError
 from copycar.files import StrPath
-from copycar.recordings import Edit, add_edit, read
+from copycar.recordings import Edit, Recording, add_edit, read
 from copycar.recordings.recording import runs
+from copycar.vehicles.network import parse
 
 if TYPE_CHECKING:
     from copycar.model import Model
@@ -31,8 +32,8 @@ SAME_MOMENT_S = 2.0
 class Review:
     """A recording of any kind, open for editing, with a model's steering to compare if one is given."""
 
-    def __init__(self, data: StrPath, model: Model | None = None) -> None:
-        recording = read(data)
+    def __init__(self, data: StrPath | Recording, model: Model | None = None) -> None:
+        recording = data if isinstance(data, Recording) else read(data)
         self.recording = replace(recording, excluded=recording.excluded.copy(), command=recording.command.copy())
         self.model = model
         if model:
@@ -174,12 +175,15 @@ class Review:
         return {"findings": findings}
 
     async def _post_edit(self, request: web.Request) -> web.Response:
-        try:
-            asked = await request.json()
-            edit = asked["kind"], int(asked["first"]), int(asked["last"]), Command(asked.get("command", 0))
-        except (ValueError, KeyError, TypeError, OverflowError):
-            raise web.HTTPBadRequest(text="An edit has a kind, a first frame and a last frame.") from None
-        return await self._save(request, lambda: self.edit(*edit))
+        match parse(await request.read()):
+            case {"kind": str(kind), "first": float(first), "last": float(last)} as asked if (
+                first.is_integer()
+                and last.is_integer()
+                and isinstance(turn := asked.get("command", 0.0), float)
+                and turn in list(Command)
+            ):
+                return await self._save(request, lambda: self.edit(kind, int(first), int(last), Command(int(turn))))
+        raise web.HTTPBadRequest(text="An edit has a kind, a first frame and a last frame.")
 
     async def _post_undo(self, request: web.Request) -> web.Response:
         return await self._save(request, self.undo)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 from collections.abc import Callable
 from pathlib import Path
 from typing import Self
@@ -10,8 +9,7 @@ from typing import Self
 from aiohttp import web
 
 from copycar.access import LOOPBACK, Access
-from copycar.core import CopycarError
-from copycar.vehicles.background import Background
+from copycar.vehicles.network import Listener
 
 USUAL_PORT = 8887
 STATIC = Path(__file__).with_name("static")
@@ -34,42 +32,17 @@ class Server:
         return self.access.link(self.port)
 
     def __enter__(self) -> Self:
-        self._background = Background("page")
-        self._runner = web.AppRunner(self.access.application(), access_log=None, shutdown_timeout=0.5)
-        try:
-            self._background.run(self._start())
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._background.run(self._runner.cleanup())
-        self._background.close()
-
-    async def _start(self) -> None:
-        app = self._runner.app
+        app = self.access.application()
         app.router.add_get("/", self._file)
         app.router.add_get("/static/{name}", self._file)
         self._add_routes(app)
-        await self._runner.setup()
-        try:
-            await self._listen()
-        except (OSError, OverflowError) as error:
-            raise CopycarError(
-                f"The page cannot be served at {self.access.host} port {self._wanted_port or USUAL_PORT} ({error}). "
-                "Choose another --port, or a --host that is this machine's: 0.0.0.0 for every network."
-            ) from error
-        self.port: int = self._runner.addresses[0][1]
+        ports = [USUAL_PORT, 0] if self._wanted_port is None else [self._wanted_port]
+        self._listener = Listener(app, self.access.host, ports, "Choose another --port, or leave it out.")
+        self.port = self._listener.port
+        return self
 
-    async def _listen(self) -> None:
-        try:
-            port = USUAL_PORT if self._wanted_port is None else self._wanted_port
-            await web.TCPSite(self._runner, self.access.host, port).start()
-        except OSError as error:
-            if self._wanted_port is not None or error.errno != errno.EADDRINUSE:
-                raise
-            await web.TCPSite(self._runner, self.access.host, 0).start()
+    def __exit__(self, *exception: object) -> None:
+        self._listener.close()
 
     async def _file(self, request: web.Request) -> web.Response:
         path = self._files.get(request.match_info.get("name", self._page))

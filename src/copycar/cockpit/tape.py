@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import threading
 from collections import deque
@@ -17,6 +18,8 @@ ERASE_S = 5.0
 STANDING_M_S = 0.02
 COASTING_S = 1.5  # without a speed sensor, a car is taken to roll this long after the throttle is let go
 
+log = logging.getLogger(__name__)
+
 
 class Tape:
     """Passes steps to a writer while it is `on`. Safe from any thread."""
@@ -29,11 +32,13 @@ class Tape:
         self._begin(writer)
 
     def _begin(self, writer: StepWriter) -> None:
+        from copycar.recordings.recorder import ERASABLE_FRAMES
+
         self.writer = writer
         self.histogram = [0] * BINS
-        self._seconds = 0.0
+        self._frames, self._seconds = 0, 0.0
         self._last_time = -math.inf
-        self._kept: deque[tuple[int, int | None, float]] = deque()  # each frame's row, bin and duration
+        self._kept: deque[tuple[int, int | None, float]] = deque(maxlen=ERASABLE_FRAMES)  # row, bin and duration
         self._erased: list[list[tuple[int, int | None, float]]] = []
 
     @property
@@ -57,6 +62,8 @@ class Tape:
                 steering = None if step.label is None else round((step.label.steer + 1) / 2 * (BINS - 1))
                 self._kept.append((row, steering, took if 0 < took < 0.5 else 1 / self.writer.spec.rate_hz))
                 self._count(self._kept[-1], 1)
+            elif self.writer.dropped == 1:
+                log.warning("The disk is too slow, so frames are NOT being recorded. Use a faster card or disk.")
             self.rolling, self._last_time = True, seen.time
 
     def skip(self) -> None:
@@ -78,7 +85,7 @@ class Tape:
             restored = self._erased.pop() if self.writer.undo_erase() else []
             for frame in restored:
                 self._count(frame, 1)
-            self._kept = deque(sorted([*self._kept, *restored]))
+            self._kept = deque(sorted([*self._kept, *restored]), self._kept.maxlen)
             return len(restored)
 
     def swap(self, writer: StepWriter) -> StepWriter:
@@ -90,6 +97,7 @@ class Tape:
 
     def _count(self, frame: tuple[int, int | None, float], times: int) -> None:
         _, steering, seconds = frame
+        self._frames += times
         self._seconds += times * seconds
         if steering is not None:
             self.histogram[steering] += times
@@ -100,7 +108,7 @@ class Tape:
             "name": self.writer.path.name,
             "on": self.on,
             "rolling": self.rolling,
-            "frames": len(self._kept),
+            "frames": self._frames,
             "seconds": max(0, round(self._seconds)),
             "histogram": list(self.histogram),
             "canUndo": bool(self._erased),

@@ -57,10 +57,10 @@ def _warm_up(progress: Progress) -> None:
     import copycar.learn.train  # noqa: F401
 
 
-def _training(progress: Progress, data: list[str], output: str, start_from: str, steps: int, seed: int) -> None:
+def _training(progress: Progress, **settings: Any) -> None:
     from copycar.learn.train import train
 
-    train(data, output, start_from=start_from, steps=steps, seed=seed, progress=progress)
+    train(**settings, progress=progress)
 
 
 def _findings(progress: Progress, data: str) -> list[dict[str, Any]]:

@@ -6,6 +6,7 @@ import base64
 import json
 import math
 import re
+import select
 import socket
 import threading
 import time
@@ -16,12 +17,14 @@ from typing import Any, Self
 from copycar import images
 from copycar.core import Action, Camera, CopycarError, End, Feedback, Observation, Spec, Truth, Vehicle
 from copycar.vehicles import VehicleOptions
+from copycar.vehicles.network import parse
 
 HOST, PORT, SCENE = "127.0.0.1", 9091, "generated_track"
 CONNECT_S, LOADING_S, FRAME_S = 5.0, 60.0, 5.0
 STALE_AFTER_RESET_S = 1.0
 OFF_ROAD_CTE, GLITCH_CTE = 8.0, 16.0
 MAX_LINE_BYTES = 16 << 20
+FASTEST = 1000.0
 NAME = re.compile(r"(?:(?P<host>[^:,=]+)(?::(?P<port>\d{1,5}))?)?,?(?:scene=(?P<scene>[\w -]+))?")
 DECIMAL_COMMA = re.compile(rb",(?<=\d,)(?=\d)")
 
@@ -37,10 +40,11 @@ def create(name: str, options: VehicleOptions) -> DonkeyVehicle:
     return DonkeyVehicle(parts["host"] or HOST, int(parts["port"] or PORT), parts["scene"])
 
 
-def _number(message: Message, key: str) -> float | None:
-    with suppress(KeyError, TypeError, ValueError, OverflowError):
-        if math.isfinite(value := float(message[key])):
-            return value
+def _number(message: Message, key: str, below: float = math.inf) -> float | None:
+    value = message.get(key)
+    with suppress(ValueError):
+        if isinstance(value, float | str) and abs(float(value)) < below:
+            return float(value)
     return None
 
 
@@ -57,6 +61,7 @@ class DonkeyVehicle(Vehicle):
         self._newest: tuple[Message, float] | None = None
         self._fault: str | None = None
         self._hit = False
+        self._size: tuple[int, int] | None = None
         self._distance, self._last_time = 0.0, math.inf
 
     def __enter__(self) -> Self:
@@ -66,15 +71,15 @@ class DonkeyVehicle(Vehicle):
             raise CopycarError(f"No Donkeycar simulator answers at {self.host}:{self.port}. Start it first.") from error
         self._socket.settimeout(None)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._fault = self._newest = None
+        self._fault = self._newest = self._size = None
         self._reader = threading.Thread(target=self._listen, args=[self._socket], name="donkey", daemon=True)
         self._reader.start()
         try:
-            height, width, _ = self._next_frame(LOADING_S)[0].image.shape
+            self._size = images.size_of(self._next_frame(LOADING_S)[0].jpeg or b"")
         except BaseException:
             self.close()
             raise
-        self.spec = replace(self.spec, camera=Camera(width, height))
+        self.spec = replace(self.spec, camera=Camera(*self._size))
         return self
 
     def reset(self, seed: int | None = None) -> Feedback:
@@ -109,8 +114,7 @@ class DonkeyVehicle(Vehicle):
         observation, message = self._next_frame(FRAME_S)
         self._distance += (observation.speed or 0.0) * max(0.0, observation.time - self._last_time)
         self._last_time = observation.time
-        cte = _number(message, "cte")
-        cte = None if cte is None or abs(cte) > GLITCH_CTE else cte
+        cte = _number(message, "cte", GLITCH_CTE)
         failed = self._hit or abs(cte or 0.0) > OFF_ROAD_CTE
         truth = Truth(self._distance, cte, _number(message, "pos_x"), _number(message, "pos_z"), off_road=failed)
         return Feedback(observation, truth, End.FAILED if failed else None)
@@ -132,26 +136,29 @@ class DonkeyVehicle(Vehicle):
                 message, arrival = newest
                 with suppress(KeyError, TypeError, ValueError):  # a damaged frame is as good as none
                     jpeg = base64.b64decode(message["image"])
-                    return Observation(images.decode(jpeg), arrival, _number(message, "speed"), jpeg=jpeg), message
+                    if self._size in (None, images.size_of(jpeg)):
+                        speed = _number(message, "speed", FASTEST)
+                        return Observation(images.decode(jpeg), arrival, speed, jpeg=jpeg), message
             if time.monotonic() > deadline:
                 raise CopycarError(
-                    f"Donkeycar's simulator sent no JPEG frame for {patience_s:g} s. See that it is not paused, "
-                    "or start it again."
+                    f"Donkeycar's simulator sent no usable frame for {patience_s:g} s. See that it is not paused, and "
+                    "that its camera gives JPEGs of one size, or start it again."
                 )
 
     def _send(self, kind: str, **fields: str) -> None:
-        with self._sending, suppress(OSError):  # its going is noticed where we listen
-            if connection := self._socket:
+        with self._sending, suppress(OSError, ValueError):  # its going is noticed where we listen
+            if (connection := self._socket) and select.select([], [connection], [], 0)[1]:
                 connection.sendall(json.dumps({"msg_type": kind, **fields}).encode())
+            elif connection:
+                self._fault = "Donkeycar's simulator has stopped reading its commands. Start it again."
 
     def _listen(self, connection: socket.socket) -> None:
         with suppress(OSError), connection.makefile("rb") as stream:
             while line := stream.readline(MAX_LINE_BYTES):
-                with suppress(ValueError, RecursionError):
-                    message = json.loads(DECIMAL_COMMA.sub(b".", line))
-                    with self._arrived:
-                        self._handle(message)
-                        self._arrived.notify_all()
+                message = parse(DECIMAL_COMMA.sub(b".", line))
+                with self._arrived:
+                    self._handle(message)
+                    self._arrived.notify_all()
         with self._arrived:
             self._fault = self._fault or "Donkeycar's simulator closed the connection. Start it again."
             self._arrived.notify_all()
@@ -160,12 +167,13 @@ class DonkeyVehicle(Vehicle):
         match message:
             case {"msg_type": "telemetry"}:
                 self._newest = message, time.perf_counter()
-                self._hit |= message.get("hit", "none") != "none"  # told once, perhaps in a frame that we skip
+                hit = message.get("hit")  # told once, perhaps in a frame that we skip
+                self._hit |= isinstance(hit, str) and hit != "none"
             case {"msg_type": "scene_selection_ready"}:
                 self._send("get_scene_names")
-            case {"msg_type": "scene_names", "scene_names": list(names)} if names:
-                scene = self.scene or (SCENE if SCENE in names else str(names[0]))
+            case {"msg_type": "scene_names", "scene_names": list(names)} if {type(name) for name in names} == {str}:
+                scene = self.scene or (SCENE if SCENE in names else names[0])
                 if scene in names:
                     self._send("load_scene", scene_name=scene)
                 else:
-                    self._fault = f"The simulator has no scene {scene!r}. It has: {', '.join(map(str, names))}."
+                    self._fault = f"The simulator has no scene {scene!r}. It has: {', '.join(map(repr, names))}."

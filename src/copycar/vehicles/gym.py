@@ -62,7 +62,8 @@ class GymVehicle(Vehicle):
         self.env.close()
 
     def _speed(self, info: dict[str, Any]) -> float | None:
-        return float(info["speed"]) if "speed" in info else None
+        speed = float(info.get("speed", math.nan))
+        return speed if math.isfinite(speed) else None
 
     def _observe(self, observation: Any, info: dict[str, Any]) -> Observation:
         self._steps += 1

@@ -21,7 +21,7 @@ from copycar import images
 from copycar.access import LOOPBACK, Access
 from copycar.core import MPH, UDACITY, Action, CopycarError, Feedback, Observation, Vehicle
 from copycar.vehicles import VehicleOptions
-from copycar.vehicles.background import Background
+from copycar.vehicles.network import Listener, Socket, parse
 
 PORT = 4567
 # Under 5 mph the brake becomes reverse, and one released there may stay on. The rest is a frame of hard braking.
@@ -34,7 +34,8 @@ MAX_MESSAGE_BYTES = 4 << 20
 PING, PONG, EVENT = "2", "3", "42"
 TELEMETRY = re.compile(r'42\s*\[\s*"telemetry"')
 MANUAL = '42["manual",{}]'
-NUMBER = re.compile(r"\D?\d+(?:(\D)\d+)?")
+# The last two decimal marks are those of Arabic and of Persian Windows.
+NUMBER = re.compile(r"[-\u2212]?[0-9]{1,3}(?:(?P<mark>[.,\u066b/])[0-9]{1,20})?")
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +50,7 @@ def create(name: str, options: VehicleOptions) -> UdacityVehicle:
 class Link:
     """One connection. Only a message from the simulator is ever answered, which keeps one frame in flight."""
 
-    def __init__(self, websocket: web.WebSocketResponse, connection: Any) -> None:
+    def __init__(self, websocket: Socket, connection: Any) -> None:
         self.websocket = websocket
         self._connection = connection
         self._decimal_mark = "."
@@ -59,35 +60,34 @@ class Link:
     def read(self, text: str) -> Observation | None:
         """None while a person holds W or S. Raises ValueError for a message that makes no sense."""
         now = time.perf_counter()  # `monotonic` ticks only 64 times a second on Windows
-        try:
-            fields = json.loads(text.removeprefix(EVENT))[1]
-            if not fields:
+        match parse(text.removeprefix(EVENT)):
+            case [_, fields] if fields in (None, {}):
                 return None
-            jpeg = base64.b64decode(fields["image"])
-            speed = NUMBER.fullmatch(str(fields["speed"]))
-            others = [NUMBER.fullmatch(str(fields.get(key))) for key in ("steering_angle", "throttle")]
-        except (LookupError, TypeError, RecursionError) as error:
-            raise ValueError(f"it is not telemetry ({error!r})") from error
-        if speed is None or len(speed[0]) > 30:
-            raise ValueError("its speed is not a number")
-        self._decimal_mark = next((found[1] for found in (speed, *others) if found and found[1]), self._decimal_mark)
-        self.speed = float(speed[0].replace(self._decimal_mark, ".")) * MPH
+            case [_, {"image": str(image), "speed": str() | float() as mph} as fields] if NUMBER.fullmatch(str(mph)):
+                jpeg = base64.b64decode(image)
+            case _:
+                raise ValueError("it lacks an image, or a speed that a car could have")
         if (size := images.size_of(jpeg)) != (UDACITY.camera.width, UDACITY.camera.height):
             raise ValueError(f"its image is {size[0]}x{size[1]}, not 320x160")
-        return Observation(images.decode(jpeg), now, self.speed, jpeg=jpeg)
+        frame = images.decode(jpeg)
+        numbers = (NUMBER.fullmatch(value) for value in (mph, *fields.values()) if isinstance(value, str))
+        self._decimal_mark = next((found["mark"] for found in numbers if found and found["mark"]), self._decimal_mark)
+        self.speed = float(str(mph).replace(self._decimal_mark, ".").replace("\u2212", "-")) * MPH
+        return Observation(frame, now, self.speed, jpeg=jpeg)
 
     def command(self, action: Action) -> str:
         """The message for an action. Anything but strings, in the PC's own locale, stalls the simulator for good."""
         self.sent = action if self.speed > BRAKES_ABOVE else Action(action.steer, max(0.0, action.throttle))
         values = {"steering_angle": self.sent.steer, "throttle": self.sent.throttle}
-        texts = {key: f"{value:.4f}".replace(".", self._decimal_mark) for key, value in values.items()}
+        # Zero goes without a mark, for it may be needed before any telemetry has shown which.
+        texts = {key: f"{round(value, 4) or 0:g}".replace(".", self._decimal_mark) for key, value in values.items()}
         return EVENT + json.dumps(["steer", texts], separators=(",", ":"), ensure_ascii=False)
 
     async def send(self, text: str) -> None:
-        with suppress(OSError):  # it has gone, and will be back
-            await self.websocket.send_str(text)
-            # Sending makes Linux delay its next acknowledgement, for which the simulator's fragments then wait 40 ms.
-            if hasattr(socket, "TCP_QUICKACK"):
+        await self.websocket.tell(text)
+        # Sending makes Linux delay its next acknowledgement, for which the simulator's fragments then wait 40 ms.
+        if hasattr(socket, "TCP_QUICKACK"):
+            with suppress(OSError):  # it has gone, and will be back
                 self._connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
 
@@ -108,16 +108,14 @@ class UdacityVehicle(Vehicle):
         self._sending: set[asyncio.Task[None]] = set()
 
     def __enter__(self) -> Self:
-        self._background = Background("udacity")
-        try:
-            self._runner = self._background.run(self._listen())
-        except OSError as error:
-            self._background.close()
-            raise CopycarError(
-                f"Cannot listen on {self.host} port {self.port}: {error.strerror}. Close any other program that is "
-                "driving the simulator, and check that --host is an address of this machine."
-            ) from error
-        self._open = True
+        access = Access(self.host)
+        access.token = None  # the simulator cannot give one; web pages are still kept out
+        app = access.application()
+        app.router.add_get("/socket.io/", self._serve)
+        self._listener = Listener(
+            app, self.host, [self.port], "End the other program that drives the simulator: a copycar, or a drive.py."
+        )
+        self.port, self._open = self._listener.port, True
         return self
 
     def reset(self, seed: int | None = None) -> Feedback:
@@ -154,8 +152,8 @@ class UdacityVehicle(Vehicle):
             with self._changed:
                 self._open = False
                 self._changed.notify_all()
-            self._background.run(self._leave())
-            self._background.close()
+            self._listener.run(self._leave())
+            self._listener.close()
 
     def _wait_for(self, condition: Callable[[], bool]) -> None:
         while not self._changed.wait_for(lambda: condition() or not self._open, 0.2):
@@ -172,7 +170,7 @@ class UdacityVehicle(Vehicle):
     def _answer(self, action: Action) -> Action:
         assert self._link is not None
         self._unanswered = None
-        self._background.loop.call_soon_threadsafe(self._send_soon, self._link, self._link.command(action))
+        self._listener.loop.call_soon_threadsafe(self._send_soon, self._link, self._link.command(action))
         return self._link.sent
 
     def _send_soon(self, link: Link, text: str) -> None:
@@ -188,19 +186,8 @@ class UdacityVehicle(Vehicle):
         if self._open and self._stopping and self._link and self._unanswered and not self._is_at_rest():
             self._answer(Action(0.0, -STOPPING_BRAKE))
 
-    async def _listen(self) -> web.AppRunner:
-        access = Access(self.host)
-        access.token = None  # the simulator cannot give one; web pages are still kept out
-        app = access.application()
-        app.router.add_get("/socket.io/", self._serve)
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
-        await runner.setup()
-        await web.TCPSite(runner, self.host, self.port).start()
-        self.port = runner.addresses[0][1]
-        return runner
-
-    async def _serve(self, request: web.Request) -> web.WebSocketResponse:
-        websocket = web.WebSocketResponse(timeout=0.2, compress=False, max_msg_size=MAX_MESSAGE_BYTES)
+    async def _serve(self, request: web.Request) -> Socket:
+        websocket = Socket(request, MAX_MESSAGE_BYTES)
         await websocket.prepare(request)
         # No Engine.IO greeting: it would put a second frame in flight for good.
         link = Link(websocket, request.get_extra_info("socket"))
@@ -208,8 +195,10 @@ class UdacityVehicle(Vehicle):
         self._use(link)
         try:
             if replaced:  # it may have died without a word
-                await replaced.websocket.close()
+                replaced.websocket.drop()
             async for message in websocket:
+                if message.type is WSMsgType.ERROR:
+                    self._complain(message.data)
                 if message.type is not WSMsgType.TEXT:
                     continue
                 if message.data.startswith(PING):
@@ -234,9 +223,7 @@ class UdacityVehicle(Vehicle):
             try:
                 observation = link.read(text)
             except ValueError as error:
-                if not self._complained:
-                    log.warning("Skipping a message from the simulator, and any more like it: %s", error)
-                self._complained = True
+                self._complain(error)
                 return link.command(Action(link.sent.steer, 0.0))
             if observation is None:
                 self._unanswered, self._interrupted = None, True
@@ -246,10 +233,14 @@ class UdacityVehicle(Vehicle):
             self._changed.notify_all()
             return None
 
+    def _complain(self, error: Exception) -> None:
+        if not self._complained:
+            log.warning("Skipping a message from the simulator, and any more like it: %s", error)
+        self._complained = True
+
     async def _leave(self) -> None:
         await asyncio.gather(*self._sending)
         if link := self._link:
             if link.sent != Action():  # its physics holds the last command for ever, and a brake ends as reverse
                 await link.send(link.command(Action()))
             await link.websocket.close()
-        await self._runner.cleanup()

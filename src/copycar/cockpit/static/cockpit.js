@@ -40,9 +40,8 @@ const link = new Link({
     sendHands();
   },
   closed(finished) {
-    connection = finished
-      ? ["All done", "The terminal says what was saved. You can close this tab."]
-      : ["Connection lost", "Trying again…"];
+    const ending = state.fault ? ["The drive had to end", state.fault] : ["All done", "The terminal says what was saved. You can close this tab."];
+    connection = finished ? ending : ["Connection lost", "Trying again…"];
     render();
   },
   news(changes) {

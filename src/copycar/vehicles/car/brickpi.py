@@ -126,7 +126,8 @@ class BrickPiMotors(Motors):
         recent: deque[int] = deque(maxlen=STILL_POLLS)
         for _ in range(round(LONGEST_FEEL_S / POLL_S)):
             twice(lambda: self._board.set_motor_dps(self._steering, direction * FEELING_DPS))
-            wait(POLL_S)
+            if not wait(POLL_S):
+                recent.clear()  # it stood still because it was halted, and not at a stop
             recent.append(twice(lambda: self._board.get_motor_encoder(self._steering)))
             if len(recent) == STILL_POLLS and max(recent) - min(recent) <= STILL_DEG:
                 return recent[-1]

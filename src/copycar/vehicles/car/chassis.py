@@ -16,7 +16,7 @@ from copycar.vehicles.car.motors import Motors, Reading, Result, open_motors, tw
 from copycar.vehicles.car.ssh import watching_ssh
 from copycar.vehicles.car.watchdog import QUIET_S, Watchdog
 
-LEASE_S = 0.25  # no motor runs on a picture older than this
+LEASE_S = 0.25  # no motor runs on a picture older than this, or for longer after an SSH session was last heard
 
 
 class Chassis:
@@ -39,7 +39,7 @@ class Chassis:
             self.watchdog = Watchdog(self.config, self.halt, self.trip)
             stack.callback(self.watchdog.close)
             stack.callback(self._shut)
-            stack.enter_context(watching_ssh(self.trip))
+            self._ssh_heard = stack.enter_context(watching_ssh(self.trip))
             self.wait(0.15)  # long enough to tell a flat battery from a dip
             try:
                 self.motors.prepare(self.wait)
@@ -60,7 +60,7 @@ class Chassis:
         """As `drive`, for any command to the board."""
         with self._bus:
             self.raise_fault()
-            until = (time.monotonic() if since is None else since) + LEASE_S
+            until = min(time.monotonic() if since is None else since, self._ssh_heard()) + LEASE_S
             if time.monotonic() >= until or self.watchdog.silence_s > QUIET_S:
                 self.halt()
                 return False
@@ -77,14 +77,14 @@ class Chassis:
             self.raise_fault()
             return reading
 
-    def wait(self, seconds: float, command: Callable[[], None] = lambda: None) -> None:
-        """Repeats a command for a while, or lets the last one run on."""
-        end = time.monotonic() + seconds
+    def wait(self, seconds: float, command: Callable[[], None] = lambda: None) -> bool:
+        """Repeats a command for a while, or lets the last one run on. False if the motors had to halt meanwhile."""
+        end, unbroken = time.monotonic() + seconds, True
         while True:
-            self.run(command)
+            unbroken &= self.run(command)
             self.read()
             if (left := end - time.monotonic()) <= 0:
-                return
+                return unbroken
             time.sleep(min(left, 0.03))
 
     def halt(self) -> None:
@@ -122,4 +122,9 @@ class Chassis:
 def stop_car(path: StrPath = "car.toml") -> None:
     """Ends whichever copycar is driving, and halts the motors whether or not one was."""
     ask_to_stop()
-    twice(open_motors(read_config(path).board).halt)
+    try:
+        twice(open_motors(read_config(path).board).halt)
+    except (CopycarError, OSError) as error:
+        raise CopycarError(
+            f"Any copycar that was driving has been told to stop, but the board could not be reached. {error}"
+        ) from error

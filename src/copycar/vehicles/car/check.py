@@ -36,6 +36,7 @@ class Check:
 
 def check_car(config: CarConfig, driver: Driver | None = None) -> Iterator[Check]:
     """Each check as it is made. Given a model, the loop is timed with it."""
+    claim().close()  # another copycar would make good parts look faulty
     parts = {"camera": _camera, "board": _board, "battery": _battery, "gamepad": _gamepad}
     if not config.gamepad:
         del parts["gamepad"]
@@ -72,8 +73,7 @@ def _camera(config: CarConfig) -> str:
 
 
 def _board(config: CarConfig) -> str:
-    with claim():
-        open_motors(config.board)
+    open_motors(config.board)
     return f"the {'BrickPi3' if isinstance(config.board, BrickPiConfig) else 'PCA9685'} answers"
 
 

@@ -10,8 +10,8 @@ from typing import TypeVar
 from copycar.vehicles.car.config import Board, BrickPiConfig
 
 Result = TypeVar("Result")
-Wait = Callable[[float], None]
-"""Lets that many seconds pass under the watchdog's eye."""
+Wait = Callable[[float], bool]
+"""Lets that many seconds pass under the watchdog's eye. False if the motors had to halt meanwhile."""
 
 
 @dataclass(frozen=True)

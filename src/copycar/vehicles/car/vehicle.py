@@ -13,6 +13,7 @@ from copycar.core import Action, Camera, CopycarError, Feedback, Observation, Sp
 from copycar.vehicles.car.brickpi import top_speed
 from copycar.vehicles.car.cameras import Feed
 from copycar.vehicles.car.chassis import LEASE_S, Chassis
+from copycar.vehicles.car.claim import claim
 from copycar.vehicles.car.config import BrickPiConfig, CarConfig, SteeringConfig
 from copycar.vehicles.car.gamepad import Gamepad
 
@@ -20,7 +21,10 @@ GIVE_UP_S = 2.0  # after a longer gap, someone may be holding the car, so it mus
 REVERSAL = 0.02  # steering that comes back less than this is jitter, and not worth crossing the backlash for
 HELD_STEPS_TO_REPORT = 10
 DISARMED = "The car is disarmed. Arm it from the page, the terminal or the gamepad, or with `car.arm()` in Python."
-LATE = f"The car stands still, since commands come over {LEASE_S} s after their pictures. Use a faster model or link."
+LATE = (
+    f"The car stands still, since its commands or its SSH session are over {LEASE_S} s late. "
+    "Go nearer the Wi-Fi, or use a faster model."
+)
 
 log = logging.getLogger(__name__)
 
@@ -87,6 +91,7 @@ class Car(Vehicle):
                 "This car has not been calibrated, and one that pulls to a side spoils every recording. "
                 "Run: copycar car calibrate"
             )
+        claim().close()  # or another copycar would show as a camera that is missing
         with ExitStack() as stack:
             if self.config.gamepad:
                 gamepad = Gamepad(self.config.gamepad, self.arm, self.disarm, self.chassis.trip)

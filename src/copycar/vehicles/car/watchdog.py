@@ -2,7 +2,8 @@
 
 The boards hold their last command when a program dies. So the driving program sends leases: times on the system's
 monotonic clock until which the motors may run. The watchdog halts them whenever the latest lease has run out, and
-when the pipe closes. It answers with a pulse, by which the driving program watches it in turn.
+when the pipe closes. It answers with pulses, the times at which it was awake, by which the driving program watches it
+in turn.
 """
 
 from __future__ import annotations
@@ -25,7 +26,7 @@ from copycar.vehicles.car.config import CarConfig
 from copycar.vehicles.car.motors import Motors, open_motors, twice
 
 LEASE = struct.Struct("d")
-PULSE, STOP_ASKED = b".", b"!"
+PULSE = struct.Struct("d?")  # when, and whether `copycar car stop` has been run
 TICK_S = 0.04
 QUIET_S, HUNG_S = 0.15, 1.0
 START_S = 30.0
@@ -49,7 +50,7 @@ class Watchdog:
         self._leases, self._pulses = self.process.stdin, self.process.stdout
         os.set_blocking(self._leases.fileno(), False)
         self._closing = False
-        if not (select.select([self._pulses], [], [], START_S)[0] and self._pulses.read(1)):
+        if not (select.select([self._pulses], [], [], START_S)[0] and self._pulses.read(PULSE.size)):
             self.process.kill()
             self.close()
             raise CopycarError("The watchdog did not start, so the car may not drive. Run: copycar car check")
@@ -73,15 +74,17 @@ class Watchdog:
     def _listen(self, on_quiet: Callable[[], None], on_lost: Callable[[str], None]) -> None:
         with self._pulses:
             while not self._closing:
-                if not select.select([self._pulses], [], [], QUIET_S)[0]:
+                # Counted from when the pulse was sent, or this thread's own delay in reading it would be added.
+                if not select.select([self._pulses], [], [], max(0.0, QUIET_S - self.silence_s))[0]:
                     on_quiet()
                     if self.silence_s > HUNG_S:
                         on_lost("The car stopped because its watchdog process hangs. Start again.")
+                    time.sleep(TICK_S / 4)
                     continue
-                if not (news := self._pulses.read(256)):
+                if not (news := self._pulses.read(8192 * PULSE.size)):
                     break
-                self._heard = time.monotonic()
-                if STOP_ASKED in news:
+                self._heard, stop_asked = PULSE.unpack(news[-PULSE.size :])
+                if stop_asked:
                     on_lost("The car was stopped by `copycar car stop`.")
         if not self._closing:
             on_lost("The car stopped because its watchdog process died. Start again.")
@@ -111,7 +114,7 @@ def _watch(motors: Motors, leases: int, pulses: int) -> None:
         if left <= 0 or stop_asked:
             _halt(motors)  # at every tick: a write can be lost, or overtaken by a late one from the other process
         with suppress(OSError):
-            os.write(pulses, STOP_ASKED if stop_asked else PULSE)
+            os.write(pulses, PULSE.pack(time.monotonic(), stop_asked))
         wait = left if 0 < left < TICK_S else TICK_S
 
 
