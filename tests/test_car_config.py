@@ -33,6 +33,21 @@ def test_format_1_reads_however_it_was_saved(tmp_path):
     assert read_config(tmp_path / "car.toml") == config
 
 
+def test_a_file_reads_and_saves_the_same_however_it_was_typed(tmp_path):
+    typed = SAMPLE.read_text().replace('"B"', "\u201cB\u201d").replace("0.8", "0,8").replace("true", "True")
+    typed = typed.replace("[camera]", "[Camera]").replace("limit =", "LIMIT\xa0=") + "# Zoë's Car, 1,5 kg\n"
+    (file := tmp_path / "car.toml").write_text(SAMPLE.read_text() + "# Zoë", "cp1252")
+    assert read_config(file) == read_config(SAMPLE)
+    file.write_text(typed, "utf-8")
+    assert read_config(file) == read_config(SAMPLE)
+    write_config(config := replace(read_config(file), steering=SteeringConfig(0.2)), file)
+    assert read_config(file) == config
+    assert "# Zoë's Car, 1,5 kg" in file.read_text("utf-8")
+    file.write_text(typed, "utf-16")
+    with pytest.raises(CopycarError, match="UTF-16"):
+        read_config(file)
+
+
 @pytest.mark.parametrize(
     ("right", "wrong", "message"),
     [
@@ -41,12 +56,13 @@ def test_format_1_reads_however_it_was_saved(tmp_path):
         ("limit = 0.8", "limit = nan", "limit = nan"),
         ("limit = 0.8", "limit = true", "limit = True"),
         ("limit = 0.8", 'limit = "0.8"', "without quotes"),
-        ("limit = 0.8", "limit = 0,8", "dot in decimals"),
+        ("limit = 0.8", "limit = 80%", "without units"),
+        ("width = 160", "width = 1,280", "whole number"),
         ("limit = 0.8", "limit = 0.2", "cruise"),
         ("width = 160", "width = 160.5", "whole number"),
         ('"C"', '"B"', "three different ports"),
         ('"C"', '"E"', "right_motor"),
-        ("[camera]", "[Camera]", "Did you mean camera"),
+        ("[camera]", "[camra]", "Did you mean camera"),
         ("[camera]", "[pca9685]\n[camera]", "one motor board"),
         ("format = 1", "format = 2", "Upgrade"),
         ("format = 1", "trim = 0", r"under \[steering\]"),
@@ -132,6 +148,7 @@ def test_an_older_myconfig_has_plain_counts(tmp_path):
         ("PWM_STEERING_THROTTLE = {'PWM_STEERING_PIN': 'PIGPIO.BCM.13'}", "one PCA9685"),
         ("PWM_STEERING_THROTTLE = 5", "does not give a car"),
         ("THROTTLE_STOPPED_PWM = 600", "between"),
+        ("JOYSTICK_MAX_THROTTLE = 0,5", "line 1: .* has a comma"),
         (" IMAGE_W = (", "not valid Python"),
     ],
 )

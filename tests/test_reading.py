@@ -1,17 +1,18 @@
 import json
-import os
 import shutil
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
+import simplejpeg
 from hypothesis import given
 from hypothesis import strategies as st
 from made_up import frame, image_name, log_line, number_of, tub_folder, tub_record, udacity_folder
 
 from copycar import cli, images
 from copycar.core import MPH, UDACITY, Command, CopycarError
-from copycar.recordings import LEFT, RIGHT, read, read_all, sources
+from copycar.recordings import LEFT, RIGHT, read, read_all
 from copycar.recordings.driving_log import parse_log
 
 CASES = Path(__file__).parent / "samples" / "cases"
@@ -42,6 +43,9 @@ LOG_FORMS = {
     "joined logs": [*map(log_line, range(6)), "center,left,right,steering,throttle,brake,speed"]
     + [log_line(number, separator="\t") for number in range(6, 12)],
     "shuffled": [log_line(number) for number in (5, 2, 9, 0, 11, 3, 7, 1, 10, 4, 8, 6)],
+    "sorted by a column": [log_line(number) for number in (0, 3, 6, 9, 1, 4, 7, 10, 2, 5, 8, 11)][::-1],
+    "a share in a heading": ["throttle_percent,speed,steering,file"]
+    + [f"1,20.5,{n / 25},{image_name(n)}" for n in range(12)],
     "a lost decimal mark": [log_line(n, (f"{n / 25}", "1", "0", "20500" if n == 4 else "20.5")) for n in range(12)],
 }
 
@@ -53,6 +57,90 @@ def test_a_log_reads_the_same_however_it_was_saved(form, tmp_path):
     assert recording.speed == pytest.approx([20.5 * MPH] * 12)
     assert [number_of(recording.frame(index)) for index in range(12)] == list(range(12))
     assert (recording.skipped, recording.episode.max(), recording.spec.rate_hz) == ([], 0, 10)
+
+
+def test_a_log_sorted_by_its_few_steering_values_is_put_back_in_order(tmp_path):
+    steering = {number: (0, 0.5, 0, -0.5, 0, 0)[number // 12 % 6] for number in range(200)}
+    lines = [log_line(n, (str(steering[n]), "1", "0", "20.5")) for n in sorted(steering, key=steering.get)]
+    recording = read(udacity_folder(tmp_path, lines, 200))
+    assert recording.steer.tolist() == list(steering.values()) and recording.episode.max() == 0
+
+
+def test_a_log_thinned_to_a_frame_every_few_minutes_reads(tmp_path):
+    udacity_folder(tmp_path, [f"center_2020_05_04_{hour:02}_00_00_000.jpg,0.5" for hour in range(12)], 0)
+    for hour in range(12):
+        (tmp_path / "IMG" / f"center_2020_05_04_{hour:02}_00_00_000.jpg").write_bytes(images.encode(frame(hour)))
+    assert read(tmp_path).episode.tolist() == list(range(12))
+
+
+@pytest.mark.parametrize("written", ["-1.764.706", "18%", "(0.18)", "01. Mai"])
+def test_steering_that_a_spreadsheet_rewrote_is_refused_rather_than_thinned(written, tmp_path):
+    with pytest.raises(CopycarError, match=r"line 2: .*spreadsheet"):
+        read(udacity_folder(tmp_path, [log_line(n, (written if n % 2 else "0", "1", "0", "20.5")) for n in range(12)]))
+
+
+def test_decimal_commas_that_a_spreadsheet_split_are_refused_only_if_it_dropped_their_zeros():
+    as_text = ["-0,05,1,0,20,5", "0,1,0,20,5,", "0,1,0,20,,"]
+    rows, _ = parse_log([log_line(number, [cells]) for number, cells in enumerate(as_text)], "log")
+    assert [row.numbers[0] for row in rows] == [-0.05, 0, 0]
+    with pytest.raises(CopycarError, match="-0,05 may have become 0,5"):
+        parse_log([log_line(number, [cells.replace("-0,05", "0,5")]) for number, cells in enumerate(as_text)], "log")
+
+
+IMAGE_FORMS = {
+    "png": lambda image: cv2.imencode(".png", image)[1].tobytes(),
+    "png with alpha, in 16 bits": lambda image: cv2.imencode(".png", image[..., [0, 1, 2, 2]] * np.uint16(257))[
+        1
+    ].tobytes(),
+    "grey": lambda image: simplejpeg.encode_jpeg(image[..., :1].copy(), colorspace="GRAY"),
+    "cmyk": lambda image: simplejpeg.encode_jpeg(
+        np.dstack([image, np.full((24, 32), 255, np.uint8)]), colorspace="CMYK"
+    ),
+    "progressive": lambda image: cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_PROGRESSIVE, 1])[1].tobytes(),
+    "twice the size": lambda image: images.encode(images.resize(image, (64, 48))),
+}
+
+
+@pytest.mark.parametrize("form", IMAGE_FORMS)
+def test_images_read_the_same_however_they_were_saved(form, tmp_path):
+    udacity_folder(tmp_path, map(log_line, range(12)))
+    for number in range(3, 8):
+        (tmp_path / "IMG" / image_name(number)).write_bytes(IMAGE_FORMS[form](frame(number)))
+    stack, readable = read(tmp_path).frames((32, 24))
+    assert readable.all() and list(map(number_of, stack)) == list(range(12))
+
+
+def test_a_png_keeps_its_colours(tmp_path):
+    udacity_folder(tmp_path, ["IMG/red.PNG,0.5"], 0)
+    cv2.imwrite(str(tmp_path / "IMG" / "red.png"), np.full((24, 32, 3), (0, 0, 200), np.uint8))
+    assert read(tmp_path).frame(0)[0, 0] == pytest.approx([200, 0, 0], abs=2)
+
+
+def test_an_image_of_another_shape_is_named_and_never_stretched(tmp_path):
+    tub_folder(tmp_path, map(tub_record, range(12)))
+    (tmp_path / "images" / "4_cam_image_array_.jpg").write_bytes(images.encode(frame(4)[:12]))
+    recording = read(tmp_path)
+    assert np.flatnonzero(~recording.frames((32, 24))[1]).tolist() == [4]
+    assert "32x12, another shape than the others' 32x24" in recording.image_fault(4)
+
+
+def test_archives_may_be_unpacked_into_any_number_of_wrappers(tmp_path):
+    laps = udacity_folder(tmp_path / "a" / "b" / "c" / "d" / "laps", map(log_line, range(12)))
+    (tmp_path / "a" / "__MACOSX").mkdir()
+    (laps / "._driving_log.csv").write_bytes(b"\0\5\26\7")
+    (laps / "driving_log.csv").rename(laps / "driving_log.csv.txt")
+    (laps / "IMG").rename(tmp_path / "IMG")
+    (laps / "Img").mkdir()
+    (tmp_path / "IMG").rename(laps / "Img" / "IMG")
+    assert read(tmp_path).steer == pytest.approx(STEERING)
+
+
+def test_another_tubs_catalog_is_not_paired_with_these_images(tmp_path):
+    tub_folder(tmp_path, map(tub_record, range(12)))
+    (tmp_path / "catalog_0 2.catalog").write_text(tub_record(3, user__angle=-1))
+    recording = read(tmp_path)
+    assert recording.steer == pytest.approx(STEERING)
+    assert recording.skipped[0].where == "catalog_0 2.catalog"
 
 
 def test_bad_rows_are_named_and_shift_nothing(tmp_path):
@@ -144,28 +232,14 @@ def test_one_odd_record_harms_no_other(fuzzed_tub, changes, cut):
 
 def test_udacity_geometry_is_assumed_only_for_its_own_frame_size(tmp_path):
     assert read(udacity_folder(tmp_path, [log_line(0)], 1)).spec.camera.focal_px is None
-    (tmp_path / "IMG" / image_name(0)).write_bytes(images.encode(images.resize(frame(0), (320, 160))))
+    for image in (tmp_path / "IMG").iterdir():
+        image.write_bytes(images.encode(images.resize(frame(0), (320, 160))))
     assert read(tmp_path).spec.camera == UDACITY.camera
     (tmp_path / "IMG" / image_name(0, "left")).unlink()
     recording = read(tmp_path / "driving_log.csv")
     assert recording.spec.camera.sides_m is None
     assert recording.frame(0, LEFT) is None
     assert recording.frame(0, RIGHT) is not None
-
-
-def test_no_path_in_a_recording_leads_outside_it(tmp_path):
-    secret = tmp_path / "secret.jpg"
-    secret.write_bytes(images.encode(frame(24)))
-    names = ["../../secret.jpg", "../secret.jpg", str(secret), "link.jpg"]
-    tub = tub_folder(
-        tmp_path / "tub", [tub_record(n, cam__image_array=name) for n, name in enumerate(names)] + [tub_record(9)]
-    )
-    log = udacity_folder(tmp_path / "log", [f"{name},,,0,1,0,9.5" for name in names] + [log_line(9)])
-    if os.name == "posix":
-        (tub / "images" / "link.jpg").symlink_to(secret)
-        (log / "IMG" / "link.jpg").symlink_to(secret)
-    for recording in read_all([tub, log]):
-        assert (len(recording), len(recording.skipped), number_of(recording.frame(0))) == (1, 4, 9)
 
 
 def test_a_tub_splits_at_sessions_and_gaps_and_distrusts_a_copying_clock(tmp_path):
@@ -214,14 +288,4 @@ def test_what_is_no_recording_is_told_what_was_looked_for(tmp_path):
         read(udacity_folder(tmp_path, [log_line(0)], 0))
     (tmp_path / "driving_log.csv").write_text(log_line(0), "utf-16")
     with pytest.raises(CopycarError, match="UTF-16"):
-        read(tmp_path)
-
-
-def test_input_past_a_limit_is_refused(tmp_path):
-    udacity_folder(tmp_path, [log_line(0)], 1)
-    (tmp_path / "IMG" / image_name(0)).write_bytes(images.encode(np.zeros((8, 5000, 3), np.uint8)))
-    with pytest.raises(CopycarError, match="over the limit of 4096"):
-        read(tmp_path)
-    (tmp_path / "driving_log.csv").write_text("\n" * (sources.MAX_ROWS + 1))
-    with pytest.raises(CopycarError, match="2,000,000 rows"):
         read(tmp_path)

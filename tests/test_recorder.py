@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from made_up import SPEC, frame, number_of, step
 
-from copycar.core import Action, Command, CopycarError, End, Truth
+from copycar.core import Action, Camera, Command, CopycarError, End, Truth
 from copycar.recordings import LEFT, RIGHT, FrameFolder, Recorder, open_recorder, read, read_steps
 from copycar.recordings import recorder as recorder_module
 
@@ -81,6 +81,8 @@ def test_an_existing_file_is_never_overwritten_and_an_empty_recording_is_not_lef
     with pytest.raises(CopycarError, match="exists already"):
         Recorder(tmp_path / "a.drive", SPEC)
     record(tmp_path / "empty.drive", [])
+    with pytest.raises(CopycarError, match="limit is 4096 pixels"):
+        Recorder(tmp_path / "vast.drive", replace(SPEC, camera=Camera(5000, 24)))
     assert (tmp_path / "a.drive").read_bytes() == before
     assert os.listdir(tmp_path) == ["a.drive"]
 
@@ -198,6 +200,11 @@ def test_files_that_are_newer_cut_short_or_foreign_are_refused_by_name(tmp_path)
         db.execute("PRAGMA user_version = 2")
     with pytest.raises(CopycarError, match="format 2, from a newer copycar"):
         read(path)
+
+
+def test_a_camera_sized_by_numpy_reads_back(tmp_path):
+    spec = replace(SPEC, camera=Camera(*np.array([32, 24]), np.float32(20), bonnet_row=np.int64(20)))
+    assert read(record(tmp_path / "a.drive", [step(0)], spec)).spec == spec
 
 
 def test_the_first_format_still_reads():

@@ -104,11 +104,30 @@ def test_a_track_file_reads_the_same_however_it_was_saved(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "typed",
+    [
+        "width 7,5\ncorner -20,5 0 radius 12,5",
+        "Width = 7.5m\ncorner: (\u221220.5, 0), radius=12.5",
+        "width;7,5;;;\ncorner;-20,5;0;radius;12,5\n;;;;",
+        'width,"7,5",,,\ncorner,-20.5,0,radius,12.5\n,,,,',
+    ],
+)
+def test_a_track_reads_the_same_however_it_was_typed(tmp_path, typed):
+    tracks = []
+    for start in ("width 7.5\ncorner -20.5 0 radius 12.5", typed):
+        (tmp_path / "a.track").write_text(SQUARE.replace("corner 0 0", start), "utf-8")
+        tracks.append(read_track(tmp_path / "a.track"))
+    assert tracks[1].width_m == 7.5 and np.array_equal(tracks[0].line.points, tracks[1].line.points)
+
+
+@pytest.mark.parametrize(
     ("text", "reason"),
     [
         ("", "has 0 corners"),
         ("format 2\n" + SQUARE, "newer copycar"),
-        ("width 7,5\n" + SQUARE, "'7,5' is not a number"),
+        ("width seven\n" + SQUARE, "'seven' is not a number"),
+        (SQUARE + "corner 1,200 40", "may be 1200 or 1.200"),
+        (SQUARE + "corner 120,40 radius 9", "a space between them"),
         ("width 40\n" + SQUARE, "width of 40 m"),
         ("look moon\n" + SQUARE, "Choose from: lake"),
         (SQUARE + "bend 3", "line 5"),
@@ -147,6 +166,8 @@ def test_settings_follow_the_name():
     track, settings = parse("Lake, weather=Low_Sun,reverse,no-trees,no-center-line,pull=-0.05,mph=9,laps=endless")
     assert (track.name, settings.weather, settings.reverse, settings.pull) == ("lake", "low-sun", True, -0.05)
     assert (settings.without, settings.speed, settings.laps) == ({"trees", "centre-line"}, 9 * MPH, math.inf)
+    settings = parse("lake,speed=4,5,part=city_center,no_kerbs")[1]
+    assert (settings.speed, settings.part, settings.without) == (4.5, "city_center", {"kerbs"})
 
 
 @pytest.mark.parametrize(
@@ -158,6 +179,8 @@ def test_settings_follow_the_name():
         ("lake,pull=nan", "from -0.5 to 0.5"),
         ("lake,width=99999", "to 2048"),
         ("lake,reverse=no", "takes no value"),
+        ("lake,endless=no", "takes no value"),
+        ("lake,laps=1,000", "dot for decimals"),
         ("missing.track", "cannot be read"),
     ],
 )

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import base64
 import json
+import os
+import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
@@ -17,13 +19,17 @@ from numpy.typing import ArrayLike, NDArray
 from copycar import images
 from copycar.control import Autopilot, Cruise
 from copycar.core import Action, Command, CopycarError, Frame, Observation, Spec
-from copycar.files import StrPath
+from copycar.files import StrPath, check_size, reading
+from copycar.formats import check_format, checked_spec, parsing
 
 FORMAT_VERSION = 1
 INFO_KEY, WEIGHTS_KEY, ACTIVATIONS_KEY = "copycar", "copycar.weights", "copycar.activations"
 BASE = "base"  # in place of a path: the pretrained driver that comes with the package
 SCRATCH = "scratch"  # in place of a model to start from: random weights
-ASPECT_TOLERANCE = 0.02
+ASPECT_TOLERANCE = images.ASPECT_TOLERANCE
+MAX_MB = 1024
+REMEDY = "Copy or train it again."
+_LATER_INFO = re.compile(rb'{"format": (\d{1,9}),')
 
 KERAS_ADVICE = """is a Keras model, and copycar runs ONNX files. But any function from a frame to steering can drive:
 
@@ -45,6 +51,32 @@ class ModelInfo:
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT_VERSION, **vars(self), "spec": self.spec.to_dict()})
+
+    @classmethod
+    def from_json(cls, text: str, path: StrPath) -> ModelInfo:
+        with parsing(path, REMEDY):
+            fields = json.loads(text)
+            check_format(fields["format"], FORMAT_VERSION, path, "model")
+            spec, net, made = checked_spec(fields["spec"]), fields["net"], fields["made"]
+            top, bottom = map(int, fields["crop_rows"])
+            if not (0 <= top < bottom <= spec.camera.height and isinstance(net, str) and isinstance(made, dict)):
+                raise ValueError("it describes its net wrongly")
+            return cls(spec, net, (top, bottom), made)
+
+
+def _read(path: StrPath) -> bytes:
+    if Path(path).suffix.lower() in {".h5", ".hdf5", ".keras"}:
+        raise CopycarError(f"{path} {KERAS_ADVICE}")
+    if str(path) == BASE:
+        raise CopycarError("Fit the base to a camera first: copycar.open_model('base', vehicle.spec).")
+    is_file, named_so = os.path.isfile(path), Path(path).suffix.lower() == ".onnx"
+    if not is_file and named_so:
+        raise CopycarError(f"There is no model at {path}. Make one with: copycar train DATA -o {path}")
+    if not is_file or Path(path).suffix.lower() in {".drive", ".csv", ".toml", ".track"}:
+        raise CopycarError(f"There is no model at {path}. The model, a .onnx file from `copycar train`, comes first.")
+    check_size(path, MAX_MB)
+    with reading(path):
+        return Path(path).read_bytes()
 
 
 def _session(graph: bytes) -> onnxruntime.InferenceSession:
@@ -72,40 +104,40 @@ class PacedCruise:
 
 
 class Model(Autopilot):
-    """Call it on an RGB frame for steering, or hand it to `drive`. `speed`, in m/s, is what it then holds."""
+    """Call it on an RGB frame for steering, or hand it to `drive`. `speed`, in m/s, is what it then holds.
 
-    def __init__(self, path: StrPath, speed: float | None = None) -> None:
+    `content` is the file's bytes. Given them, it does not read `path`, which then only names it in messages.
+    """
+
+    def __init__(self, path: StrPath, speed: float | None = None, content: bytes | None = None) -> None:
         super().__init__(speed)
         self.path = Path(path)
-        if self.path.suffix.lower() in {".h5", ".hdf5", ".keras"}:
-            raise CopycarError(f"{path} {KERAS_ADVICE}")
-        if str(path) == BASE:
-            raise CopycarError("Fit the base to a camera first: copycar.open_model('base', vehicle.spec).")
-        if not self.path.is_file():
-            raise CopycarError(f"There is no model at {path}. Make one with: copycar train DATA -o {path}")
-        self._open(self.path.read_bytes())
-
-    def _open(self, graph: bytes) -> None:
-        self._graph = graph
+        self.content = _read(path) if content is None else content
         try:
-            self._session = _session(graph)
+            self._session = _session(self.content)
+            self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+            inputs = {entry.name: entry.shape for entry in self._session.get_inputs()}
+            outputs = [entry.name for entry in self._session.get_outputs()]
         except Exception as error:  # ONNX Runtime's errors share no narrower base
-            raise CopycarError(f"{self.path} is not an ONNX model, or is cut short. Copy or train it again.") from error
-        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+            if later := _LATER_INFO.search(self.content):  # its graph may need a newer ONNX Runtime too
+                check_format(int(later[1]), FORMAT_VERSION, path, "model")
+            raise CopycarError(f"{path} is not an ONNX model, or is cut short. {REMEDY}") from error
         if INFO_KEY not in self.metadata:
             raise CopycarError(
-                f"{self.path} was not made by copycar. To drive with it, pass copycar.drive a function that runs it."
+                f"{path} was not made by copycar, or is cut short. To drive with another program's model, "
+                "pass copycar.drive a function that runs it."
             )
-        fields = json.loads(self.metadata[INFO_KEY])
-        if fields["format"] > FORMAT_VERSION:
-            raise CopycarError(f"{self.path} has model format {fields['format']}, from a newer copycar. Upgrade.")
-        top, bottom = fields["crop_rows"]
-        self.info = ModelInfo(Spec.from_dict(fields["spec"]), fields["net"], (top, bottom), fields["made"])
-        self.takes_commands = any(entry.name == "command" for entry in self._session.get_inputs())
-        self.sets_pace = any(entry.name == "pace" for entry in self._session.get_outputs())
+        self.info = ModelInfo.from_json(self.metadata[INFO_KEY], path)
+        self.takes_commands, self.sets_pace = "command" in inputs, "pace" in outputs
+        with parsing(path, REMEDY):
+            # The last thing in the file. Cut between two entries, it would still be ONNX.
+            self._probes = base64.b64decode(self.metadata[ACTIVATIONS_KEY])
+            camera = self.info.spec.camera
+            if inputs["image"][1:] != [camera.height, camera.width, 3] or "steer" not in outputs:
+                raise ValueError("its graph does not fit its description")
 
-    def __reduce__(self) -> tuple[type[Model], tuple[Path, float | None]]:
-        return Model, (self.path, self.speed)  # a worker process opens the file for itself
+    def __reduce__(self) -> tuple[type[Model], tuple[Path, float | None, bytes]]:
+        return Model, (self.path, self.speed, self.content)  # by then the file may have changed, or be elsewhere
 
     def __call__(self, frame: Frame, command: Command = Command.FOLLOW) -> float:
         return float(self.predict(frame[None], [command])[0])
@@ -134,9 +166,8 @@ class Model(Autopilot):
         return self._paced.action(observation, float(steer[0]), float(pace[0]))
 
     def check_camera(self, width: int, height: int) -> None:
-        """Another size of the same shape shows the same view; another shape does not."""
         own = self.info.spec.camera
-        if abs(width / height * own.height / own.width - 1) > ASPECT_TOLERANCE:
+        if not images.same_shape((width, height), (own.width, own.height)):
             raise CopycarError(
                 f"{self.path} learnt from a {own.width}x{own.height} camera ({self.info.spec.name}), and these frames "
                 f"are {width}x{height}, another shape. Train a model on a recording from this camera."
@@ -145,7 +176,12 @@ class Model(Autopilot):
     @cached_property
     def _probed(self) -> onnxruntime.InferenceSession:
         # Protocol buffers merge when joined, so the stored fragment adds outputs that driving never pays for.
-        return _session(self._graph + base64.b64decode(self.metadata[ACTIVATIONS_KEY]))
+        with parsing(self.path, REMEDY, Exception):
+            return _session(self.content + self._probes)
+
+    @property
+    def _graph(self) -> bytes:
+        return self.content
 
     def _inputs(self, frames: NDArray[np.uint8], commands: ArrayLike | None) -> dict[str, NDArray[Any]]:
         if frames.ndim != 4 or frames.shape[3] != 3 or frames.dtype != np.uint8:

@@ -11,6 +11,7 @@ import torch
 
 from copycar.core import CopycarError, Spec
 from copycar.files import StrPath, atomic
+from copycar.formats import check_format, parsing
 from copycar.learn import base
 from copycar.learn.dqn import DQN, QNetwork
 from copycar.learn.dqn_recipes import Recipe
@@ -19,6 +20,8 @@ from copycar.learn.geometry import Geometry, View
 from copycar.learn.hardware import one_thread
 from copycar.learn.nets import Glance
 from copycar.model import BASE, SCRATCH, Model, ModelInfo
+
+FORMAT = 1
 
 
 def begin(spec: Spec, recipe: Recipe, start: str, seed: int, speed: float | None, weights: StrPath | None) -> DQN:
@@ -55,22 +58,22 @@ def _crop_rows(geometry: Geometry, recipe: Recipe) -> tuple[int, int]:
 
 
 def save(dqn: DQN, path: Path) -> None:
-    about = {"policy": dqn.q.settings(), "crop_rows": dqn.info.crop_rows, "updates": dqn.updates}
+    about = {"format": FORMAT, "policy": dqn.q.settings(), "crop_rows": dqn.info.crop_rows, "updates": dqn.updates}
     with atomic(path) as scratch:
         scratch.write_bytes(safetensors.torch.save(dqn.q.state_dict(), {"about": json.dumps(about)}))
 
 
 def resume(path: Path, spec: Spec, recipe: Recipe, seed: int) -> DQN:
-    try:
+    remedy = "Delete it, and the recordings beside it are learnt again."
+    with parsing(path, remedy, safetensors.SafetensorError, RuntimeError):
         with safetensors.safe_open(path, "pt") as stored:
             about = json.loads(stored.metadata()["about"])
+        check_format(about.get("format", FORMAT), FORMAT, path, "weights")
         if ".py:" in (net := about["policy"]["net"]) and net != recipe.net:
             raise ValueError("it names a net of someone's own")
         q = QNetwork(**about["policy"])
         q.load_state_dict(safetensors.torch.load(path.read_bytes()))
         return DQN(q, ModelInfo(spec, net, tuple(about["crop_rows"])), recipe, seed, int(about["updates"]))
-    except (safetensors.SafetensorError, ValueError, LookupError, TypeError, RuntimeError) as error:
-        raise CopycarError(f"{path} is damaged. Delete it, and the recordings beside it are learnt again.") from error
 
 
 def fitting_threads(dqn: DQN) -> AbstractContextManager[None]:

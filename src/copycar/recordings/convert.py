@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-import secrets
+import os
 import shutil
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,8 +16,8 @@ import numpy as np
 
 from copycar import images
 from copycar.core import MPH, Action, Command, CopycarError, Observation, Progress, Step, no_progress
-from copycar.files import StrPath
-from copycar.recordings import sources
+from copycar.files import StrPath, scratch_name, writing
+from copycar.recordings import clock
 from copycar.recordings.drive_file import read_steps
 from copycar.recordings.edits import Edit, add_edit
 from copycar.recordings.locate import SUFFIX
@@ -48,30 +48,36 @@ def convert(
     target = Path(output).absolute()
     if to is None and target.suffix.lower() != SUFFIX:
         raise CopycarError(f"Say which format {output} is to have: --to udacity, --to tub, or a name in {SUFFIX}.")
-    if target.is_symlink() or (target.exists() and (not target.is_dir() or any(target.iterdir()))):
-        raise CopycarError(f"{output} exists already, and is never overwritten. Choose another name.")
+    write = {"udacity": _write_udacity, "tub": _write_tub}.get(to or "", _write_drive)
+    fills_folder = write is not _write_drive and os.path.isdir(target)
+    _check_free(target, fills_folder)
     source = read(data, behaviors)
     readable = source.each_frame(lambda index, frame: None, size=(8, 8), progress=progress)
     # Donkeycar trains on every record, whoever drove, so a model's frames would teach it to go straight.
     kept = source[readable & (source.labelled if to in ("udacity", "tub") else ~source.excluded)]
     if not len(kept):
         raise CopycarError(f"{data} has no frame to convert: each is excluded, damaged or driven by a model.")
-    episode = sources.episodes_of(kept.time, np.diff(kept.episode) != 0, kept.spec.rate_hz)
+    episode = clock.episodes_of(kept.time, np.diff(kept.episode) != 0, kept.spec.rate_hz)
     kept = replace(kept, episode=episode)
 
-    scratch = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
-    scratch.mkdir(parents=True)
-    try:
-        made = scratch / target.name
-        {"udacity": _write_udacity, "tub": _write_tub}.get(to or "", _write_drive)(kept, made, progress)
-        if target.is_dir():
-            target.rmdir()
-        if target.exists():
-            raise CopycarError(f"{output} has appeared meanwhile, and is never overwritten. Choose another name.")
-        made.rename(target)
-    finally:
-        shutil.rmtree(scratch)
+    # An empty folder is filled where it stands, for it may be the current one, or a whole disk.
+    scratch = (target if fills_folder else target.parent) / scratch_name(target)
+    with writing(output):
+        scratch.mkdir(parents=True)
+        try:
+            write(kept, made := scratch / "made", progress)
+            _check_free(target, fills_folder)
+            for part in sorted(made.iterdir(), key=Path.is_file) if fills_folder else [made]:
+                part.rename(target / part.name if fills_folder else target)
+        finally:
+            shutil.rmtree(scratch)
     return Converted(len(kept), len(source) - len(kept))
+
+
+def _check_free(target: Path, fills_folder: bool) -> None:
+    with writing(target):
+        if any(name[0] != "." for name in os.listdir(target)) if fills_folder else os.path.lexists(target):
+            raise CopycarError(f"{target} exists already, and is never overwritten. Choose another name.")
 
 
 def _indexes(recording: Recording, progress: Progress) -> Iterator[int]:
@@ -89,7 +95,8 @@ def _write_drive(recording: Recording, path: Path, progress: Progress) -> None:
             else:
                 step = _step(recording, index)
             starts = index == 0 or recording.episode[index] != recording.episode[index - 1]
-            seen = replace(step.observation, command=Command(recording.command[index]), resumed=bool(starts))
+            command = Command(recording.command[index])
+            seen = replace(step.observation, time=recording.time[index], command=command, resumed=bool(starts))
             recorder.append(replace(step, observation=seen), [recording.jpeg(index, side) for side in (LEFT, RIGHT)])
 
 
@@ -107,11 +114,11 @@ def _step(recording: Recording, index: int) -> Step:
 def _start_folder(recording: Recording, folder: Path, image_folder: str) -> list[int]:
     """Returns each frame's time in milliseconds since 1970: all different, and with breaks that readers will see."""
     (folder / image_folder).mkdir(parents=True)
-    least_break_s = max(2 * sources.BREAK_S, 4 / recording.spec.rate_hz)
-    clock = sources.running_on(recording.time, recording.episode, least_break_s)
-    is_calendar_time = 1e9 < clock[0] < 1e10
-    milliseconds = np.round(1000 * (clock if is_calendar_time else clock - clock[0] + round(time.time())))
-    count = np.arange(len(clock))
+    least_break_s = max(2 * clock.BREAK_S, 4 / recording.spec.rate_hz)
+    times = clock.running_on(recording.time, recording.episode, least_break_s)
+    is_calendar_time = 1e9 < times[0] < 1e10
+    milliseconds = np.round(1000 * (times if is_calendar_time else times - times[0] + round(time.time())))
+    count = np.arange(len(times))
     distinct = list(map(int, np.maximum.accumulate(milliseconds - count) + count))
     write_note(recording, distinct, folder)
     return distinct
@@ -125,7 +132,7 @@ def _write_udacity(recording: Recording, folder: Path, progress: Progress) -> No
     milliseconds = _start_folder(recording, folder, "IMG")
     with (folder / LOG_NAME).open("w", encoding="utf-8", newline="") as log:
         for index in _indexes(recording, progress):
-            stamp = sources.time_in_name(datetime(1970, 1, 1) + timedelta(milliseconds=milliseconds[index]))
+            stamp = clock.time_in_name(clock.EPOCH + timedelta(milliseconds=milliseconds[index]))
             cells = []
             for camera, side in ((CENTRE, "center"), (LEFT, "left"), (RIGHT, "right")):
                 jpeg = recording.jpeg(index, camera)

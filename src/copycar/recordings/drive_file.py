@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import json
+import os
 import sqlite3
+import stat
 import weakref
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from copycar.core import Action, Command, CopycarError, End, Observation, Spec, Step, Truth
-from copycar.files import StrPath, atomic
-from copycar.recordings import sources
+from copycar.files import CannotWrite, StrPath, atomic, writing
+from copycar.formats import MALFORMED, check_format, checked_spec, parsing
+from copycar.recordings import clock, sources
 from copycar.recordings.recording import CENTRE, LEFT, RIGHT, Recording, decoded
 
 FORMAT = 1
 APPLICATION_ID = 0x43434152  # "CCAR"
+COMPANIONS = ("-wal", "-shm", "-journal")  # what SQLite keeps beside a file
+JOURNAL_SIGNATURE = bytes.fromhex("d9d505f920a163d7")
+REMEDY = "Copy it again, with any -wal file that lies beside it."
 SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
@@ -46,66 +52,99 @@ _TRUTH: dict[str, type] = {
 
 def create(path: Path, spec: Spec) -> None:
     """An empty recording, which appears whole and never in the place of another file."""
+    described = json.dumps(spec.to_dict(), default=lambda number: number.item())
     try:
-        with atomic(path) as scratch:
-            with closing(sqlite3.connect(scratch)) as db:
-                db.executescript(f"PRAGMA synchronous = OFF; {SCHEMA}")
-                db.execute("INSERT INTO about VALUES (?)", [json.dumps(spec.to_dict(), default=float)])
-                db.commit()
+        checked_spec(json.loads(described))
+    except MALFORMED as error:
+        raise CopycarError(f"{spec.name} cannot be recorded: {error}. Mend its Spec.") from None
+    with atomic(path) as scratch:
+        with saving(path), closing(sqlite3.connect(scratch)) as db:
+            db.executescript(f"PRAGMA synchronous = OFF; {SCHEMA}")
+            db.execute("INSERT INTO about VALUES (?)", [described])
+            db.commit()
+        try:
             path.touch(exist_ok=False)
-            for leftover in ("-wal", "-shm", "-journal"):  # of a deleted namesake, which SQLite would play back
-                Path(f"{path}{leftover}").unlink(missing_ok=True)
-    except FileExistsError:
-        raise CopycarError(f"{path} exists already, and is never overwritten. Choose another name.") from None
-    except sqlite3.Error as error:
-        raise CopycarError(f"Cannot create {path} ({error}). Choose a writable folder with free space.") from None
+        except FileExistsError:
+            raise CopycarError(f"{path} exists already, and is never overwritten. Choose another name.") from None
+        for leftover in COMPANIONS:  # of a deleted namesake, which SQLite would play back
+            Path(f"{path}{leftover}").unlink(missing_ok=True)
+
+
+@contextmanager
+def saving(path: Path) -> Iterator[None]:
+    """As `writing`, for SQLite's refusals too."""
+    with writing(path):
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            raise CannotWrite("", str(error)) from error
 
 
 def connect(path: Path, access: str) -> sqlite3.Connection:
-    db = sqlite3.connect(f"{path.absolute().as_uri()}?{access}", timeout=10, check_same_thread=False, uri=True)
+    # With a slash more on each side, SQLite takes a Windows share's server for part of the path.
+    uri = path.absolute().as_uri()
+    uri = uri if uri.startswith("file:///") else uri.replace("file://", "file:////", 1)
+    db = sqlite3.connect(f"{uri}?{access}", timeout=10, check_same_thread=False, uri=True)
     db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, sources.MAX_IMAGE_BYTES)
     return db
 
 
 def _is_unfinished(path: Path) -> bool:
     """Still being recorded, or left by a recorder that was killed."""
-    return Path(f"{path}-wal").exists()
+    return os.path.exists(f"{path}-wal")
 
 
 def _connect_to_read(path: Path) -> sqlite3.Connection:
-    if Path(f"{path}-journal").exists():  # an edit is being saved, or must be rolled back
+    may_write = os.access(path.parent, os.W_OK)
+    if may_write and os.path.exists(f"{path}-journal"):  # an edit is being saved, or must be rolled back
         return connect(path, "mode=rw")
+    if _is_unfinished(path) and (may_write or os.path.exists(f"{path}-shm")):
+        return connect(path, "mode=ro")
     # As immutable, a file needs no lock and nothing made beside it, so a read-only folder will do.
-    return connect(path, "mode=ro" if _is_unfinished(path) else "immutable=1")
+    return connect(path, "immutable=1")
+
+
+def _check_companions(path: Path) -> None:
+    """SQLite would wait for ever on a pipe, and would delete a file that the end of a journal names."""
+    for companion in (Path(f"{path}{ending}") for ending in COMPANIONS):
+        with suppress(OSError):  # there is none, or its writer has just tidied it away
+            foreign = not stat.S_ISREG(companion.lstat().st_mode)
+            if not foreign and companion.name.endswith("-journal"):
+                with companion.open("rb") as journal:
+                    journal.seek(-len(JOURNAL_SIGNATURE), os.SEEK_END)
+                    foreign = journal.read() == JOURNAL_SIGNATURE
+            if foreign:
+                raise CopycarError(f"{companion} was not made by copycar, and leads outside the recording. Delete it.")
 
 
 @contextmanager
 def opened(path: Path, to_write: bool = False) -> Iterator[sqlite3.Connection]:
     """A connection to a file that is ours, whole and of a known version."""
-    not_ours = f"{path} is not a recording. Give a .drive file, a Udacity folder or its CSV, or a Donkeycar tub."
-    damaged = f"{path} is damaged or cut short ({{}}). Copy it again, with any -wal file that lies beside it."
+    not_ours = (
+        f"{path} is not a recording, or is cut short. "
+        "Give a .drive file, a Udacity folder or its CSV, or a Donkeycar tub."
+    )
     if not path.is_file():
         raise CopycarError(not_ours)
-    try:
-        with closing(connect(path, "mode=rw") if to_write else _connect_to_read(path)) as db:
-            if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
-                raise CopycarError(not_ours)
-            if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
-                raise CopycarError(f"{path} is in format {version}, from a newer copycar. Upgrade copycar to read it.")
-            if not _is_unfinished(path) and path.stat().st_size % db.execute("PRAGMA page_size").fetchone()[0]:
-                raise CopycarError(damaged.format("it ends in the middle of a page"))
-            if db.execute("SELECT 1 FROM sqlite_master WHERE type IN ('view', 'trigger')").fetchone():
-                raise CopycarError(damaged.format("it holds queries, which copycar does not run"))
-            yield db
-    except sqlite3.Error as error:
-        name = getattr(error, "sqlite_errorname", "")
-        if name == "SQLITE_NOTADB":
-            raise CopycarError(not_ours) from None
-        if name.startswith(("SQLITE_CANTOPEN", "SQLITE_BUSY", "SQLITE_FULL", "SQLITE_READONLY", "SQLITE_IOERR")):
-            raise CopycarError(f"Cannot use {path} ({error}). Check its permissions and the free space.") from None
-        raise CopycarError(damaged.format(error)) from None
-    except (ValueError, TypeError) as error:
-        raise CopycarError(damaged.format(error)) from None
+    _check_companions(real := path.resolve())
+    with parsing(path, REMEDY, sqlite3.Error):
+        try:
+            with closing(connect(real, "mode=rw") if to_write else _connect_to_read(real)) as db:
+                if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+                    raise CopycarError(not_ours)
+                check_format(db.execute("PRAGMA user_version").fetchone()[0], FORMAT, path, "recording")
+                if not _is_unfinished(real) and real.stat().st_size % db.execute("PRAGMA page_size").fetchone()[0]:
+                    raise ValueError("it ends in the middle of a page")
+                if db.execute("SELECT 1 FROM sqlite_master WHERE type IN ('view', 'trigger')").fetchone():
+                    raise ValueError("it holds queries, which copycar does not run")
+                yield db
+        except sqlite3.Error as error:
+            name = getattr(error, "sqlite_errorname", "")
+            if name == "SQLITE_NOTADB":
+                raise CopycarError(not_ours) from None
+            if name.startswith(("SQLITE_CANTOPEN", "SQLITE_BUSY", "SQLITE_FULL", "SQLITE_READONLY", "SQLITE_IOERR")):
+                raise CopycarError(f"Cannot use {path} ({error}). Check its permissions and the free space.") from None
+            raise
 
 
 def step_values(row: int, episode: int, step: Step) -> tuple[Any, ...]:
@@ -129,7 +168,7 @@ class _Images:
     """Loads JPEGs from any thread."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path.absolute()
+        self._path = path.resolve()
         self._idle: list[sqlite3.Connection] = []
         weakref.finalize(self, self._close, self._idle)
 
@@ -147,7 +186,7 @@ class _Images:
         try:
             db = db or _connect_to_read(self._path)
             found = db.execute("SELECT jpeg FROM images WHERE row = ? AND camera = ?", (row, int(camera))).fetchall()
-        except sqlite3.Error:
+        except (sqlite3.Error, UnicodeError):
             found = []
         if db and keep:
             self._idle.append(db)
@@ -159,31 +198,32 @@ class _Images:
 def read_drive(path: Path) -> Recording:
     with opened(path) as db:
         (spec_text,) = db.execute("SELECT spec FROM about").fetchone()
-        spec = sources.checked_spec(json.loads(spec_text), path)
+        spec = checked_spec(json.loads(spec_text))
+        sources.check_rows(db.execute("SELECT count(*) FROM steps").fetchone()[0], path)
         columns = "row, episode, time, command, label_steer, applied_steer, applied_throttle, speed"
-        steps = db.execute(f"SELECT {columns} FROM steps ORDER BY row LIMIT {sources.MAX_ROWS + 1}").fetchall()
-        sources.check_rows(len(steps), path)
-        if not steps:
+        steps = db.execute(f"SELECT {columns} FROM steps ORDER BY row")
+        parts = [np.array(part, np.float64) for part in iter(lambda: steps.fetchmany(10_000), [])]
+        if not parts:
             raise sources.nothing_usable(path, "recorded steps", [])
-        table = np.array(steps, np.float64).T
-        if not np.isfinite(table[:2]).all():
-            raise ValueError("a step has no number")
+        table = np.concatenate(parts).T
+        if not ((table[:2] >= 0) & (table[:2] < 2**32)).all() or (np.diff(table[0]) <= 0).any():
+            raise ValueError("its steps are wrongly numbered")
         has_sides = db.execute("SELECT 1 FROM images WHERE camera > 0 LIMIT 1").fetchone() is not None
     row = table[0].astype(np.int64)
-    time = sources.fill_clock(table[2], row, spec.rate_hz)
-    episode = sources.episodes_of(time, np.diff(table[1]) != 0, spec.rate_hz)
+    time = clock.fill_clock(table[2], row, spec.rate_hz)
+    episode = clock.episodes_of(time, np.diff(table[1]) != 0, spec.rate_hz)
     label, applied, throttle = np.where(np.abs(table[4:7]) <= 1, table[4:7], np.nan).astype(np.float32)
     return Recording(
         path=path,
         kind="copycar",
         spec=spec if has_sides else sources.without_sides(spec),
         row=row,
-        time=sources.running_on(time, episode, least_break_s=1 / spec.rate_hz),
+        time=clock.running_on(time, episode, least_break_s=1 / spec.rate_hz),
         episode=episode,
         steer=label,
         applied=applied,
         throttle=throttle,
-        speed=table[7].astype(np.float32),
+        speed=np.where(np.abs(table[7]) < 1e6, table[7], np.nan).astype(np.float32),
         command=np.where(np.isin(table[3], list(Command)), table[3], 0).astype(np.int8),
         excluded=np.zeros(len(row), bool),
         load=_Images(path),

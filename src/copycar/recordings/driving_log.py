@@ -6,17 +6,18 @@ import csv
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from copycar.core import CopycarError
 from copycar.recordings.recording import Skipped
-from copycar.recordings.sources import MAX_LINE_CHARS
+from copycar.recordings.sources import LONG_LINE, MAX_LINE_CHARS
 
 TOP_SPEED_MPH = 200  # far above the simulator's 30, so more is a lost decimal mark
 SPEED_STEP_MPH = 3  # more than the speed changes between rows
+MOST_CELLS = 32  # after the images; any more are some script's own
 
 _SEPARATOR = re.compile(r"\.(?:jpe?g|png)[\"']?(?:[ \xa0]*([,;\t|])|( ))", re.IGNORECASE)
 _IMAGE_ENDINGS = (".jpg", "jpeg", ".png")
@@ -24,7 +25,7 @@ _PADDING = " \t\xa0\ufeff\"'"
 _HEADINGS = {
     "left": "left",
     "right": "right",
-    "centre": "cent|im(a?g|g)|path|file",
+    "centre": "(?<!per)cent|ima?g|path|file",
     "steer": "steer|angle",
     "throttle": "thrott|gas|accel",
     "brake": "brak|break|revers",
@@ -46,21 +47,22 @@ class LogRow:
     numbers: Numbers = ()
 
 
-def parse_log(lines: list[str], name: str) -> tuple[list[LogRow], list[Skipped]]:
+def parse_log(lines: Iterable[str], name: str) -> tuple[list[LogRow], list[Skipped]]:
     """The sound rows, and what was wrong with the rest."""
     faults: dict[int, str] = {}
     rows = list(_split_rows(lines, faults))
-    _read_numbers(rows, faults)
-    beyond = [row for row in rows if row.numbers and abs(row.numbers[0]) > 1.001]
+    _read_numbers(rows, faults, name)
+    wrong = [row for row in rows if row.numbers and not abs(row.numbers[0]) <= 1.001]
+    beyond = [row for row in wrong if re.search(r"\d", row.cells[0])]  # also 1.764.706, 5% and (0.15)
     if len(beyond) > max(2, len(rows) // 20):
         # Skipping these would leave only the straight rows to learn from.
         raise CopycarError(
-            f"{name} line {beyond[0].line}: steering is {beyond[0].cells[0]}, and {len(beyond)} rows are outside "
-            "-1 to 1. If it is in degrees, divide by 25; if a spreadsheet lost the decimal marks, use the original."
+            f"{name} line {beyond[0].line}: steering is {beyond[0].cells[0][:20]}, and in {len(beyond)} rows it is "
+            "no plain number from -1 to 1. If it is in degrees, divide by 25; if a spreadsheet changed it, use the "
+            "original."
         )
-    for row in rows:
-        if row.numbers and not abs(row.numbers[0]) <= 1.001:
-            faults[row.line] = f"steering {row.cells[0][:20]!r} is not a number from -1 to 1"
+    for row in wrong:
+        faults[row.line] = f"steering {row.cells[0][:20]!r} is not a number from -1 to 1"
     rows = [row for row in rows if row.line not in faults]
     _mend_speeds(rows, faults)
     return rows, [Skipped(f"{name} line {line}", why) for line, why in sorted(faults.items())]
@@ -83,9 +85,10 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _header(line: str) -> dict[str, int] | None:
     """Where each column is, if the line names at least the image and the steering."""
-    separator = max(",;\t|", key=line.count)
+    if not re.search(_HEADINGS["steer"], line := line.lower()):
+        return None
     columns: dict[str, int] = {}
-    cells = _cells(line.lower(), separator)
+    cells = _cells(line, max(",;\t|", key=line.count))
     for position, cell in enumerate(cells):
         if column := next((column for column, words in _HEADINGS.items() if re.search(words, cell)), None):
             columns.setdefault(column, position)
@@ -96,11 +99,14 @@ def _header(line: str) -> dict[str, int] | None:
     return {} if in_usual_order else columns
 
 
-def _split_rows(lines: list[str], faults: dict[int, str]) -> Iterator[LogRow]:
+def _split_rows(lines: Iterable[str], faults: dict[int, str]) -> Iterator[LogRow]:
     columns: dict[str, int] = {}  # empty for the simulator's own order
     started = False
     for number, line in enumerate(lines, 1):
-        found = _SEPARATOR.search(line) if len(line) < MAX_LINE_CHARS else None
+        if len(line) > MAX_LINE_CHARS:
+            faults[number] = LONG_LINE
+            continue
+        found = _SEPARATOR.search(line)
         if found is None and not (columns and line.rstrip(_PADDING).lower().endswith(_IMAGE_ENDINGS)):
             if (header := _header(line[:1000])) is not None:
                 columns = header
@@ -136,7 +142,7 @@ def _split_rows(lines: list[str], faults: dict[int, str]) -> Iterator[LogRow]:
         if images[0].replace("\\", "/").rpartition("/")[2].startswith(("left_", "right_")):
             faults[number] = "its first image is not the centre camera's"
         else:
-            yield LogRow(number, images, cells[end:], separator == ",")
+            yield LogRow(number, images, cells[end : end + MOST_CELLS], separator == ",")
 
 
 def _digits(cells: list[str]) -> str:
@@ -153,7 +159,7 @@ def _number(cell: str) -> float:
             return math.nan
 
 
-def _read_numbers(rows: list[LogRow], faults: dict[int, str]) -> None:
+def _read_numbers(rows: list[LogRow], faults: dict[int, str], name: str) -> None:
     undotted = []
     dotted_widths: Counter[int] = Counter()
     for row in rows:
@@ -165,6 +171,11 @@ def _read_numbers(rows: list[LogRow], faults: dict[int, str]) -> None:
     # More than four numbers are split decimals, unless rows with proper decimals have the same extra columns.
     split = [row for row in undotted if len(row.cells) not in dotted_widths and sum(map(bool, row.cells)) > 4]
     split = undotted if split and not dotted_widths else split
+    if _lost_leading_zeros(split):
+        raise CopycarError(
+            f"{name} has decimal commas, and a spreadsheet has saved each number as two, so that -0,05 may have become "
+            "0,5. Use the log as the simulator wrote it."
+        )
     split_lines = {row.line for row in split}
     width = min(4, max(dotted_widths, key=dotted_widths.__getitem__, default=4))
     for row in rows:
@@ -175,6 +186,12 @@ def _read_numbers(rows: list[LogRow], faults: dict[int, str]) -> None:
         else:
             row.numbers = (*map(_number, row.cells[:4]), math.nan, math.nan, math.nan)[:4]
     _join_decimals(split, rows, faults)
+
+
+def _lost_leading_zeros(split: list[LogRow]) -> bool:
+    """A spreadsheet pads its rows to one width, and writes the cell 05 as 5."""
+    padded = len({len(row.cells) for row in split}) == 1 and len({sum(map(bool, row.cells)) for row in split}) > 1
+    return padded and not any(re.match(r"0\d", cell) for row in split for cell in row.cells)
 
 
 def _readings(cells: list[str], column: int = 0) -> Iterator[Numbers]:

@@ -20,7 +20,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from copycar.core import Command, CopycarError
-from copycar.files import StrPath
+from copycar.files import StrPath, writing
+from copycar.formats import MALFORMED, check_format, parsing
 from copycar.recordings import drive_file, sources
 from copycar.recordings.locate import Place, locate_one, read_unedited
 from copycar.recordings.recording import Recording, Skipped
@@ -64,22 +65,29 @@ class _Stored:
 def add_edit(data: StrPath, edit: Edit) -> None:
     """Keeps an edit, synced to the disk before this returns."""
     place = kind, path = locate_one(data)
-    own = path if kind == "copycar" else _beside(place)
+    own = path.resolve() if kind == "copycar" else _beside(place)
     writable = os.access(own.parent, os.W_OK) and (not own.exists() or os.access(own, os.W_OK))
     if kind == "copycar" and writable:
         with drive_file.opened(path, to_write=True) as db, db:
             db.execute(drive_file.INSERT_EDIT, edit.values())
         return
-    row, clock = _clock(place, path.stat().st_mtime_ns)
+    row, clock = _clock(place, max(os.stat(part).st_mtime_ns for part in (path, path / "images") if part.exists()))
     covered = clock[(row >= edit.first_row) & (row <= edit.last_row)]
     if not len(covered):
         return
     fields = dict(zip(("made", "kind", "first_row", "last_row", "command"), edit.values(), strict=True))
     line = json.dumps({"format": FORMAT, **fields, "times": [covered[0], covered[-1]]})
-    if writable and not own.is_symlink():
-        with suppress(PermissionError):  # Windows calls every folder writable
-            return _append(own, line)
-    _append(_at_home(path), line)
+    with writing(own):
+        if writable and (_is_plain_file(own) or not os.path.lexists(own)):
+            with suppress(PermissionError):  # Windows calls every folder writable
+                return _append(own, line)
+    with writing(_at_home(path)):
+        _append(_at_home(path), line)
+
+
+def _is_plain_file(path: Path) -> bool:
+    """Not a link, which might lead anywhere, nor a pipe."""
+    return os.path.isfile(path) and not path.is_symlink()
 
 
 def _append(path: Path, line: str) -> None:
@@ -135,7 +143,9 @@ def _stored(place: Place, skipped: list[Skipped]) -> list[_Stored]:
     kind, path = place
     if kind == "copycar":
         with drive_file.opened(path) as db:
-            own = [_Stored(float(made), Edit(*edit)) for made, *edit in db.execute("SELECT * FROM edits")]
+            rows = db.execute("SELECT * FROM edits").fetchall()
+        with parsing(path, drive_file.REMEDY, CopycarError):
+            own = [_Stored(float(made), Edit(*edit)) for made, *edit in rows]
     else:
         own = _read_file(_beside(place), skipped)
     at_home = _read_file(_at_home(path), skipped)
@@ -145,17 +155,15 @@ def _stored(place: Place, skipped: list[Skipped]) -> list[_Stored]:
 
 def _read_file(path: Path, skipped: list[Skipped]) -> list[_Stored]:
     edits = []
-    for number, line in enumerate(
-        sources.read_lines(path) if os.path.isfile(path) and not path.is_symlink() else [], 1
-    ):
+    for number, line in enumerate(sources.read_lines(path) if _is_plain_file(path) else [], 1):
         fields = sources.parse_json(line)
-        if isinstance(fields, dict) and isinstance(fields.get("format"), int) and fields["format"] > FORMAT:
-            raise CopycarError(f"{path} holds edits from a newer copycar. Upgrade copycar to use them.")
+        with suppress(*MALFORMED):
+            check_format(fields["format"], FORMAT, path, "edit")
         try:
             edit = Edit(fields["kind"], fields["first_row"], fields["last_row"], fields["command"])
             first, last = map(float, fields["times"])
             edits.append(_Stored(float(fields["made"]), edit, (first, last)))
-        except (KeyError, TypeError, ValueError, OverflowError, CopycarError):
+        except (*MALFORMED, CopycarError):
             if line.strip():
                 skipped.append(Skipped(f"{path.name} line {number}", "not a whole edit"))
     return edits

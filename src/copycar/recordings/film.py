@@ -13,7 +13,7 @@ import numpy as np
 
 from copycar import images
 from copycar.core import CopycarError, Frame, Progress, no_progress
-from copycar.files import StrPath, atomic
+from copycar.files import StrPath, atomic, check_output
 from copycar.recordings import sources
 from copycar.recordings.locate import recordings_in
 from copycar.recordings.reading import read_all
@@ -26,8 +26,7 @@ def write_film(frames: Iterable[Frame], path: StrPath, fps: float) -> int:
     """H.264 at the first frame's size. Returns how many frames it has."""
     import av  # a car's install lacks it
 
-    if Path(path).suffix.lower() != ".mp4":
-        raise CopycarError(f"A film's name ends in .mp4, and {path} does not.")
+    check_output(path, ".mp4")
     if not 0.1 <= fps <= 1000:
         raise CopycarError(f"{fps} frames a second is out of range. Give 0.1 to 1000.")
     remaining = iter(frames)
@@ -35,7 +34,7 @@ def write_film(frames: Iterable[Frame], path: StrPath, fps: float) -> int:
         raise CopycarError(f"There is no readable frame to put in {path}.")
     size = first.shape[1] + first.shape[1] % 2, first.shape[0] + first.shape[0] % 2  # H.264 needs even sides
     count = 0
-    with atomic(path) as scratch, av.open(str(scratch.absolute()), "w", options={"movflags": "+faststart"}) as film:
+    with atomic(path) as scratch, av.open(str(scratch.absolute()), "w", "mp4", {"movflags": "+faststart"}) as film:
         rate = Fraction(fps).limit_denominator(100)
         stream = film.add_stream("libx264", rate, options={"preset": "veryfast", "crf": "21"})
         stream.width, stream.height, stream.pix_fmt = *size, "yuv420p"
@@ -49,11 +48,11 @@ def write_film(frames: Iterable[Frame], path: StrPath, fps: float) -> int:
 
 def make_video(source: StrPath, path: StrPath, fps: float | None = None, progress: Progress = no_progress) -> int:
     """Films a folder of frames, at the course's 60 a second, or what is kept of a recording, at its own rate."""
-    files = _frame_files(Path(source))
+    files = _frame_files(Path(os.path.expanduser(source)))
     jpegs: Iterable[bytes | None]
     if files:
         count, usual_fps = len(files), COURSE_FPS
-        jpegs = map(sources.read_image, files)
+        jpegs = map(_jpeg_in, files)
     else:
         recordings = [recording[~recording.excluded] for recording in read_all(source)]
         count, usual_fps = sum(map(len, recordings)), recordings[0].spec.rate_hz
@@ -68,10 +67,17 @@ def make_video(source: StrPath, path: StrPath, fps: float | None = None, progres
     return write_film(frames(), path, usual_fps if fps is None else fps)
 
 
+def _jpeg_in(path: str) -> bytes | None:
+    try:
+        return sources.read_image(path)
+    except ValueError:
+        return None
+
+
 def _frame_files(folder: Path) -> list[str]:
-    """The JPEGs of a folder that is no recording, with frame9 before frame10."""
-    names = os.listdir(folder) if folder.is_dir() and not recordings_in(folder) else []
-    names = [name for name in names if name.lower().endswith((".jpg", ".jpeg")) and not name.startswith(".")]
+    """The images of a folder that is no recording, with frame9 before frame10."""
+    names = os.listdir(folder) if os.path.isdir(folder) and not recordings_in(folder) else []
+    names = [name for name in names if name.lower().endswith((".jpg", ".jpeg", ".png")) and not name.startswith(".")]
     names.sort(key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
     finder = sources.ImageFinder(folder, "")
     return [path for name in names if (path := finder.find(name))]

@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from copycar.core import Command, CopycarError
-from copycar.files import StrPath
+from copycar.files import StrPath, reading
 from copycar.recordings.drive_file import read_drive
 from copycar.recordings.recording import LOG_NAME, Recording
 from copycar.recordings.tub import is_tub, read_tub
 from copycar.recordings.udacity import LOG_SUFFIXES, read_udacity
 
 SUFFIX = ".drive"
-DEPTH = 2  # enough for mycar/data/tub_1, and for an archive unpacked into a folder of its own name
+DEPTH = 2  # enough for mycar/data/tub_1
 
 Place = tuple[str, Path]  # the kind, and our file, the log or the tub's folder
 
@@ -22,7 +22,7 @@ Place = tuple[str, Path]  # the kind, and our file, the log or the tub's folder
 def locate(path: StrPath) -> list[Place]:
     """The recording at a path, or else those in the folders below it."""
     given = Path(os.path.expanduser(path))
-    if not given.exists():
+    if not os.path.exists(given):
         raise CopycarError(f"There is nothing at {given}. Check the path.")
     if given.is_dir():
         places = recordings_in(given)
@@ -53,36 +53,47 @@ def locate_one(path: StrPath) -> Place:
 
 def read_unedited(place: Place, behaviors: Mapping[str, Command] | None = None) -> Recording:
     kind, path = place
-    if kind == "tub":
-        return read_tub(path, behaviors)
-    return read_udacity(path) if kind == "udacity" else read_drive(path)
+    with reading(path):
+        if kind == "tub":
+            return read_tub(path, behaviors)
+        return read_udacity(path) if kind == "udacity" else read_drive(path)
 
 
 def recordings_in(folder: Path) -> list[Place]:
-    places = _in_folder(folder, DEPTH)
-    if not places and folder.name.lower() in {"img", "images"}:
-        return _own(folder.parent, os.listdir(folder.parent))
-    return places
+    """Each once, however many links lead to it."""
+    with reading(folder):
+        places = _in_folder(folder, DEPTH) or owners_of(folder)
+    return list({os.path.realpath(path): (kind, path) for kind, path in reversed(places)}.values())[::-1]
+
+
+def owners_of(folder: Path) -> list[Place]:
+    """The log or tub that this folder is, or holds the images of."""
+    if (named := Path(os.path.abspath(folder))).name.lower() in {"img", "images"}:
+        return _own(folder, os.listdir(folder)) or _own(named.parent, os.listdir(named.parent))
+    return _own(folder, os.listdir(folder))
 
 
 def _own(folder: Path, names: list[str]) -> list[Place]:
-    """The recording that this very folder is, if any."""
     if is_tub(names):
         return [("tub", folder)]
-    logs = [name for name in names if name.lower() == LOG_NAME]
+    tables = sorted(name for name in names if name.lower().endswith(LOG_SUFFIXES) and not name.startswith("."))
+    logs = [name for name in tables if name.lower() == LOG_NAME]
     if not logs and any(name.lower() == "img" for name in names):
-        logs = [name for name in names if name.lower().endswith(".csv")]
+        logs = [name for name in tables if name.lower().endswith(".csv") or name.lower().startswith("driving_log")]
     return [("udacity", folder / name) for name in logs]
 
 
 def _in_folder(folder: Path, depth: int) -> list[Place]:
     with os.scandir(folder) as listing:
-        entries = sorted((entry.name, entry.is_dir()) for entry in listing if not entry.name.startswith((".", "__")))
-    if places := _own(folder, [name for name, _ in entries]):
+        entries = {entry.name: entry for entry in listing if not entry.name.startswith((".", "__"))}
+    if places := _own(folder, list(entries)):
         return places
-    for name, is_folder in entries:
-        if not is_folder and name.lower().endswith(SUFFIX):
-            places.append(("copycar", folder / name))
-        elif is_folder and depth and os.access(folder / name, os.R_OK):
-            places += _in_folder(folder / name, depth - 1)
+    for name, entry in sorted(entries.items()):
+        if not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):
+            places += [("copycar", folder / name)] if name.lower().endswith(SUFFIX) else []
+            continue
+        # Unpacking an archive wraps it in a folder that holds nothing else, which does not count as a level.
+        below = depth - (len(entries) > 1 or entry.is_symlink())
+        if below >= 0 and os.access(entry, os.R_OK):
+            places += _in_folder(folder / name, below)
     return places

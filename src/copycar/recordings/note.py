@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from copycar.core import CopycarError
+from copycar.formats import check_format, checked_spec, parsing
 from copycar.recordings import sources
 from copycar.recordings.recording import Recording
 
@@ -27,17 +27,14 @@ def with_note(recording: Recording, folder: Path, has_sides: bool = False) -> Re
     """Takes from the note only what still fits the data, which the user may have changed since."""
     if not (path := folder / NAME).is_file():
         return recording
-    note = sources.parse_json("".join(sources.read_lines(path)))
-    try:
-        if note["format"] > FORMAT:
-            raise CopycarError(f"{path} is from a newer copycar. Upgrade copycar, or delete that file.")
-        spec = sources.checked_spec(note["spec"], path)
+    with parsing(path, "Delete it: the recording reads without it."):
+        note = json.loads("".join(sources.read_lines(path)))
+        check_format(note["format"], FORMAT, path, "note")
+        spec = checked_spec(note["spec"])
         pushes = {int(time): (float(label), float(steer)) for time, label, steer in note.get("pushes", [])}
-    except (KeyError, TypeError, ValueError, OverflowError):
-        raise CopycarError(f"{path} is damaged. Delete it: the recording reads without it.") from None
     applied = recording.applied.copy()
     for at, time in enumerate(np.round(1000 * recording.time).tolist()):
-        if (push := pushes.get(time)) and abs(push[0] - recording.steer[at]) < 1e-6 and abs(push[1]) <= 1:
+        if (push := pushes.get(time)) and abs(push[0] - float(recording.steer[at])) < 1e-6 and abs(push[1]) <= 1:
             applied[at] = push[1]
     seen = recording.spec
     if (spec.camera.width, spec.camera.height) != (seen.camera.width, seen.camera.height):

@@ -22,9 +22,10 @@ import numpy as np
 
 from copycar import images
 from copycar.core import UDACITY, CopycarError, Spec, Step
-from copycar.files import StrPath
-from copycar.recordings import drive_file, sources
+from copycar.files import CannotWrite, StrPath
+from copycar.recordings import clock, drive_file, sources
 from copycar.recordings.edits import Edit
+from copycar.recordings.locate import owners_of
 from copycar.recordings.recording import runs
 
 QUEUE_BYTES = 64 * 2**20
@@ -59,7 +60,8 @@ class StepWriter(ABC):
         self._erased: list[list[tuple[int, float]]] = []
         self._failure: Exception | None = None
         self._failure_told = self._closed = False
-        self._open()
+        with drive_file.saving(self.path):
+            self._open()
         self._writer = threading.Thread(target=self._write_all, name="copycar recorder", daemon=True)
         self._writer.start()
 
@@ -137,9 +139,11 @@ class StepWriter(ABC):
             return
         self._failure_told = True
         if isinstance(self._failure, OSError | sqlite3.Error):
-            raise CopycarError(
-                f"Recording to {self.path} has stopped ({self._failure}). What came before is kept. "
-                "Free some disk space, or record to another disk."
+            reason = getattr(self._failure, "strerror", None) or str(self._failure)
+            raise CannotWrite(
+                f"Recording to {self.path} has stopped ({reason}). What came before is kept. "
+                "Free some disk space, or record to another disk.",
+                reason,
             )
         raise self._failure
 
@@ -182,19 +186,24 @@ class Recorder(StepWriter):
     def _open(self) -> None:
         drive_file.create(self.path, self.spec)
         self._pending: dict[str, list[tuple[Any, ...]]] = {}
-        self._pending_bytes = 0
+        self._pending_bytes, self._has_steps = 0, False
+        self._db = drive_file.connect(self.path, "mode=rw")
         try:
-            self._db = drive_file.connect(self.path, "mode=rw")
             self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;")
             self._db.execute("SELECT * FROM about").fetchall()  # makes the -wal, by which readers know a live file
         except sqlite3.Error as error:
-            raise CopycarError(f"Cannot record to {self.path} ({error}). Use a local disk with free space.") from None
+            self._finish()
+            message = f"Cannot record to {self.path} ({error}). Use a local disk with free space."
+            raise CannotWrite(message, str(error)) from None
 
     def _write(self, item: Queued) -> None:
         if isinstance(item, Edit):
             self._pending.setdefault(drive_file.INSERT_EDIT, []).append(item.values())
             return
         row, episode, step, side_jpegs = item
+        if row >= sources.MAX_ROWS:
+            self._commit()
+            raise CopycarError(f"{self.path} has reached the limit of {sources.MAX_ROWS:,} frames. Start another.")
         seen = step.observation
         jpegs = [seen.jpeg or images.encode(seen.image), *(side_jpegs or map(images.encode, seen.sides or ()))]
         self._pending.setdefault(drive_file.INSERT_STEP, []).append(drive_file.step_values(row, episode, step))
@@ -214,6 +223,7 @@ class Recorder(StepWriter):
         with self._db:
             for statement, rows in self._pending.items():
                 self._db.executemany(statement, rows)
+        self._has_steps = True
         # So that the file is whole even if it is copied without its -wal after a kill.
         self._db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
         self._pending, self._pending_bytes = {}, 0
@@ -226,8 +236,10 @@ class Recorder(StepWriter):
                 break
             time.sleep(0.01)
         self._db.close()
-        if not self.frames:
-            self.path.unlink(missing_ok=True)
+        if not self._has_steps:
+            for ending in ("", *drive_file.COMPANIONS):
+                with suppress(OSError):
+                    os.remove(f"{self.path}{ending}")
 
 
 class FrameFolder(StepWriter):
@@ -240,9 +252,12 @@ class FrameFolder(StepWriter):
         if self.path.is_file():
             raise CopycarError(f"{self.path} is a file, and is never overwritten. Choose another name.")
         self.path.mkdir(parents=True, exist_ok=True)
+        if owners_of(self.path):
+            raise CopycarError(f"{self.path} belongs to a recording, which is never altered. Choose another folder.")
         # A simulator's clock runs ahead of the wall's, and new frames must sort after those already here.
-        latest = np.nanmax(sources.times_in_names(os.listdir(self.path)), initial=0)
-        self._stamp = max(datetime.now(), datetime(1970, 1, 1) + timedelta(seconds=latest + sources.BREAK_S))
+        times = clock.times_in_names(os.listdir(self.path))
+        latest = times[times < clock.LATEST_S].max(initial=0)
+        self._stamp = max(datetime.now(), clock.EPOCH + timedelta(seconds=latest + clock.BREAK_S))
         self._stamped_time: float | None = None
 
     def erase(self, seconds: float) -> int:
@@ -255,13 +270,21 @@ class FrameFolder(StepWriter):
         waited = 0 if self._stamped_time is None else seen.time - self._stamped_time
         self._stamp += timedelta(seconds=waited if 0.001 < waited < 3600 else 0.001)
         self._stamped_time = seen.time
-        while (path := self.path / f"{sources.time_in_name(self._stamp)}.jpg").exists():
-            self._stamp += timedelta(milliseconds=1)
-        with path.open("xb") as file:
-            file.write(seen.jpeg or images.encode(seen.image))
+        jpeg = seen.jpeg or images.encode(seen.image)
+        while True:
+            path = self.path / f"{clock.time_in_name(self._stamp)}.jpg"
+            try:
+                with path.open("xb") as file:
+                    file.write(jpeg)
+                return
+            except FileExistsError:
+                self._stamp += timedelta(milliseconds=1)
+            except OSError:
+                path.unlink(missing_ok=True)  # half a frame
+                raise
 
 
 def open_recorder(path: StrPath, spec: Spec) -> StepWriter:
     """Our own file for a name such as run.drive, and a folder of frames for a name without a suffix."""
-    is_file = Path(path).suffix[1:].isalpha() and not Path(path).is_dir()
+    is_file = Path(path).suffix[1:].isalpha() and not os.path.isdir(path)
     return Recorder(path, spec) if is_file else FrameFolder(path, spec)

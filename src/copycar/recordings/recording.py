@@ -61,7 +61,10 @@ class Recording:
     excluded: NDArray[np.bool_]  # by an edit
     load: Callable[[int, int], bytes | None]  # a row and a camera to a JPEG, or None; safe from any thread
     skipped: list[Skipped] = field(default_factory=list)
-    image_name: Callable[[int], str] = "image {}".format  # of a row, for messages
+    image_fault: Callable[[int], str] = "image {} is damaged".format  # why a row's image cannot be read
+
+    def image_name(self, row: int) -> str:
+        return self.image_fault(row)
 
     def __len__(self) -> int:
         return len(self.row)
@@ -72,14 +75,12 @@ class Recording:
 
     @property
     def name(self) -> str:
-        """What a person would call it: a log goes by its folder's name."""
-        path = self.path.resolve()
-        return path.parent.name if path.name.lower() == "driving_log.csv" else path.name
+        return self.place.resolve().name
 
     @property
     def place(self) -> Path:
         """What a user would call it: Udacity's logs all have one name, so they go by their folders."""
-        return self.path.parent if self.path.name == LOG_NAME else self.path
+        return self.path.parent if self.path.name.lower() == LOG_NAME else self.path
 
     @property
     def labelled(self) -> NDArray[np.bool_]:

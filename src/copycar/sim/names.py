@@ -64,8 +64,10 @@ def parse(name: str) -> tuple[Track, Settings]:
     # A file's path may hold commas of its own.
     track, options = re.fullmatch(r"(.*\.track(?=\s*(?:,|$))|[^,]*)(.*)", name, re.DOTALL | re.IGNORECASE).groups()  # type: ignore[union-attr]
     fields: dict[str, Any] = {}
-    for option in filter(None, (each.strip().lower() for each in options.split(","))):
-        key, _, value = (each.strip() for each in option.replace("center", "centre").replace("_", "-").partition("="))
+    # No setting starts with a digit, so a comma between two is a decimal mark.
+    for option in filter(str.strip, re.split(r",(?!\d)|(?<!\d),", options.lower())):
+        key, _, value = (each.strip() for each in option.partition("="))
+        key = _spelt(key)
         if key in _FLAGS and not value:
             cue = key.removeprefix("no-")
             fields |= {"without": fields.get("without", frozenset()) | {cue}} if cue in CUES else {key: True}
@@ -74,16 +76,20 @@ def parse(name: str) -> tuple[Track, Settings]:
     return find_track(track.strip()), Settings(**fields)
 
 
+def _spelt(word: str) -> str:
+    return re.sub("[_ ]", "-", word.replace("center", "centre"))
+
+
 def _setting(key: str, value: str) -> dict[str, Any]:
-    if key == "endless" or (key, value) == ("laps", "endless"):
+    if (key, value) in (("endless", ""), ("laps", "endless")):
         return {"laps": math.inf}
     if key == "part":
         return {key: value}
     if key in _CHOICES:
-        if (value := value.replace(" ", "-")) not in _CHOICES[key]:
+        if (value := _spelt(value)) not in _CHOICES[key]:
             raise CopycarError(f"The simulator has no {key} {value!r}. Choose from: {', '.join(_CHOICES[key])}.")
         return {key: value}
-    if key in _FLAGS:
+    if key in (*_FLAGS, "endless"):
         raise CopycarError(f"{key} takes no value. Write it alone, as in sim:lake,{key}")
     if key not in _RANGES:
         known = [*_FLAGS, "endless", *(f"{each}=" for each in (*_CHOICES, "part", *_RANGES))]
@@ -92,10 +98,10 @@ def _setting(key: str, value: str) -> dict[str, Any]:
         raise CopycarError(f"The simulator has no setting {key!r}.{hint} It has: {', '.join(known)}.")
     low, high = _RANGES[key]
     try:
-        number = float(value)
+        number = float(value.replace(",", "."))
     except ValueError:
         number = math.nan
-    if not low <= number <= high:
+    if not low <= number <= high or re.fullmatch(r"[1-9]\d*,\d{3}", value):  # 1,000 may be one or a thousand
         raise CopycarError(
             f"{key} cannot be {value!r}. Give a number from {low:g} to {high:g}, with a dot for decimals."
         )

@@ -100,12 +100,15 @@ def lay_road(corners: Floats, cell_m: float, closed: bool) -> tuple[Line, Floats
     """A road through corners (x, y, radius, height), and how far along it each one is. NaN leaves a value free."""
     if np.ptp(corners[:, :2], axis=0).max() > MAX_SPAN_CELLS * cell_m:
         raise CopycarError(f"it spans more than the limit of {MAX_SPAN_CELLS * cell_m:g} m. Make it smaller.")
+    too_long = CopycarError(f"it is longer than the limit of {MAX_LENGTH_CELLS * cell_m:g} m. Make it shorter.")
+    if np.hypot(*np.diff(corners[:, :2], axis=0).T).sum() > 10 * MAX_LENGTH_CELLS * cell_m:  # before it fills memory
+        raise too_long
     step = cell_m / 2
     flat, middles = rounded(corners[:, :2], corners[:, 2], step / 2, closed)
     places = np.concatenate([[0], np.cumsum(np.hypot(*np.diff(flat, axis=0).T))])[middles]
     line = Line(np.column_stack([flat, np.zeros(len(flat))]), step, closed)
     if line.length_m > MAX_LENGTH_CELLS * cell_m:
-        raise CopycarError(f"it is longer than the limit of {MAX_LENGTH_CELLS * cell_m:g} m. Make it shorter.")
+        raise too_long
     known = ~np.isnan(corners[:, 3])
     z = np.zeros(len(line.points))
     if known.any():

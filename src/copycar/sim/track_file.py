@@ -3,58 +3,69 @@
 from __future__ import annotations
 
 import math
+import re
 import zlib
 from pathlib import Path
 
 import numpy as np
 
 from copycar.core import CopycarError
+from copycar.files import PLAIN, read_text
+from copycar.formats import check_format
 from copycar.sim.car import CHASSIS
 from copycar.sim.looks import LOOKS
 from copycar.sim.track import Stretch, Track, check_road, lay_road
 
 FORMAT_VERSION = 1
-MAX_BYTES, MAX_CORNERS = 1_000_000, 2000
+MAX_MB, MAX_CORNERS = 1, 2000
 BUILT_IN = Path(__file__).with_name("tracks")
 FEATURES = ("bridge", "dirt")
-_SETTINGS = {"format": str(FORMAT_VERSION), "car": "full-size", "look": "", "width": "", "speed": "", "shape": "loop"}
+_SETTINGS = {"car": "full-size", "look": "", "width": "", "speed": "", "shape": "loop"}
 
 
 def read_track(path: Path) -> Track:
     """Raises CopycarError, naming the line or the place, for a file that is not a possible track."""
+    text = read_text(path, MAX_MB)
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise CopycarError(f"The track {path} cannot be read: {error.strerror}. Check the path.") from error
-    try:
-        if len(content) > MAX_BYTES:
-            raise CopycarError(f"it is over the limit of {MAX_BYTES:,} bytes. Is it a track file?")
-        return _parse(path.stem, content.decode("utf-8-sig", errors="replace"))
+        return _parse(path.stem, text.translate(PLAIN))
     except CopycarError as error:
         raise CopycarError(f"The track {path} is not possible: {error}") from None
 
 
+def _words(line: str) -> list[str]:
+    """Also of `width = 7`, `corner (120, -40)`, and a spreadsheet's `corner,120,-40`."""
+    line = line.partition("#")[0].lower()
+    if re.match(r'\s*"?[a-z]+"?,', line):  # commas part the words, so a decimal one is quoted
+        line = re.sub(r'"(-?\d+),(\d+)"', r"\1.\2", line).replace(",", " ")
+    return re.sub(r'[;:=()"]|,(?!\d)|(?<!\d),', " ", line).split()
+
+
 def _number(word: str) -> float:
+    if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}m?", word):
+        raise CopycarError(
+            f"{word!r} may be {word.replace(',', '')} or {word.replace(',', '.')}. Write it as one of those."
+        )
     try:
-        value = float(word)
+        value = float(word.replace(",", ".").removesuffix("m"))
     except ValueError:
         value = math.nan
     if not abs(value) < 1e7:
-        raise CopycarError(f"{word!r} is not a number in range. Write numbers like 12.5, with spaces between them.")
+        raise CopycarError(
+            f"{word[:40]!r} is not a number in range. Write numbers like 12.5, with spaces between them."
+        )
     return value
 
 
 def _choice(key: str, word: str, choices: list[str]) -> str:
     if word not in choices:
-        raise CopycarError(f"{key} cannot be {word!r}. Choose from: {', '.join(choices)}.")
+        raise CopycarError(f"{key} cannot be {word[:40]!r}. Choose from: {', '.join(choices)}.")
     return word
 
 
 def _corner(words: list[str]) -> tuple[list[float], list[str]]:
     """x, y, radius and height; then what begins here: features, and `part NAME`s."""
-    if len(words) < 2:
-        raise CopycarError("a corner needs an x and a y, as in: corner 120 -40 radius 25")
+    if len(words) < 2 or words[1].isalpha():
+        raise CopycarError("a corner needs an x and a y with a space between them, as in: corner 120 -40 radius 25")
     values, marks, rest = [_number(words[0]), _number(words[1]), math.nan, math.nan], [], iter(words[2:])
     for word in rest:
         if _choice("a corner's detail", word, ["radius", "height", "part", *FEATURES]) in FEATURES:
@@ -76,17 +87,17 @@ def _parse(name: str, text: str) -> Track:
     settings, marks = dict(_SETTINGS), []
     corners: list[list[float]] = []
     for number, line in enumerate(text.splitlines(), 1):
-        if not (words := line.partition("#")[0].lower().split()):
+        if not (words := _words(line)):
             continue
         try:
-            if _choice("the first word", words[0], ["corner", *_SETTINGS]) == "corner":
+            if _choice("the first word", words[0], ["corner", "format", *_SETTINGS]) == "corner":
                 values, here = _corner(words[1:])
                 marks += [(len(corners), mark) for mark in here]
                 corners.append(values)
             elif len(words) != 2:
                 raise CopycarError(f"{words[0]} takes one value.")
-            elif words[0] == "format" and _number(words[1]) > FORMAT_VERSION:
-                raise CopycarError(f"track format {words[1]} is from a newer copycar. Upgrade.")
+            elif words[0] == "format":
+                check_format(math.ceil(_number(words[1])), FORMAT_VERSION, "it", "track")
             else:
                 settings[words[0]] = words[1]
         except CopycarError as error:

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import json
+import os
+import re
 from dataclasses import asdict, dataclass, field
+from math import isfinite
 from pathlib import Path
 from typing import Any
 
 from copycar.core import CopycarError, End
-from copycar.files import atomic
+from copycar.files import atomic, read_text
+from copycar.formats import check_format, parsing
 
 FORMAT = 1
+MAX_MB = 512
 TEST_RUNS, FINISHES_TO_SOLVE = 10, 9
 
 
@@ -27,6 +32,16 @@ class Attempt:
     metres: float | None = None
     helped: bool = False  # someone took over
     paces: list[float | None] = field(default_factory=list)  # the learner's, by frame; None where someone else drove
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Attempt:
+        attempt = cls(**{**fields, "end": None if fields["end"] is None else End(fields["end"])})
+        numbers = [attempt.late_s, attempt.seconds, *(n for n in (attempt.metres, *attempt.paces) if n is not None)]
+        if not re.fullmatch(r"[\w-]+\.drive", attempt.file):
+            raise ValueError("it names a recording outside its folder")
+        if not (isinstance(attempt.episode, int) and isinstance(attempt.paces, list) and all(map(isfinite, numbers))):
+            raise ValueError(f"the numbers of {attempt.file} are wrong")
+        return attempt
 
     @property
     def passed(self) -> bool:
@@ -63,25 +78,26 @@ class Journal:
         self.path = folder / "journal.json"
         self.attempts: list[Attempt] = []
         self.data: list[str] = []
-        if self.path.exists():
-            self._load()
+        self._saved = self._saving = self._on_disk()
+        if self._saved is not None:
+            self._load(self._saved)
         elif folder.is_file() or any(folder.glob("[!.]*")):
             raise CopycarError(
                 f"{folder} is where this run would be kept, and holds something else. Choose another -o."
             )
 
-    def _load(self) -> None:
-        try:
-            stored = json.loads(self.path.read_text(encoding="utf-8-sig"))
-            if stored["format"] > FORMAT:
-                raise CopycarError(f"{self.path} has format {stored['format']}, from a newer copycar. Upgrade.")
-            self.attempts = [Attempt(**{**one, "end": one["end"] and End(one["end"])}) for one in stored["attempts"]]
-            self.data = list(stored["data"])
+    def _on_disk(self) -> str | None:
+        return read_text(self.path, MAX_MB) if self.path.exists() else None
+
+    def _load(self, text: str) -> None:
+        with parsing(self.path, "Restore it, or choose another -o."):
+            stored = json.loads(text)
+            check_format(stored["format"], FORMAT, self.path, "journal")
+            self.attempts = list(map(Attempt.from_dict, stored["attempts"]))
+            self.data = list(map(os.fspath, stored["data"]))
             before = {key: stored["settings"][key] for key in self.settings}
-            if any(Path(attempt.file).name != attempt.file for attempt in self.attempts):
-                raise ValueError("a recording outside the folder")
-        except (ValueError, LookupError, TypeError) as error:
-            raise CopycarError(f"{self.path} is damaged ({error!r}). Restore it, or choose another -o.") from error
+            if not isinstance(before.get("start") or "", str):
+                raise ValueError("it does not say what the run started from")
         if not self.attempts:
             return
         for key, value in self.settings.items():
@@ -95,8 +111,12 @@ class Journal:
     def save(self) -> None:
         attempts = [asdict(attempt) for attempt in self.attempts]
         stored = {"format": FORMAT, "settings": self.settings, "data": self.data, "attempts": attempts}
+        if self._on_disk() not in (self._saved, self._saving, None):
+            raise CopycarError(f"Another run is using {self.folder}. Let that one go on, or choose another -o.")
+        self._saving = json.dumps(stored)  # Ctrl-C may come just before or just after it takes the file's place
         with atomic(self.path) as scratch:
-            scratch.write_text(json.dumps(stored), encoding="utf-8")
+            scratch.write_text(self._saving, encoding="utf-8")
+        self._saved = self._saving
 
     def open_attempt(self, test: bool) -> Attempt:
         """Written down before the car moves, so that a recording which a dead battery cuts short is found again."""

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import difflib
+import os
+import re
 import tomllib
 from collections.abc import Iterable
 from dataclasses import Field, dataclass, field, fields
@@ -10,11 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from copycar.core import CopycarError
-from copycar.files import StrPath, atomic
+from copycar.files import PLAIN, StrPath, atomic, read_text
+from copycar.formats import check_format
 
 FORMAT_VERSION = 1
-MAX_FILE_BYTES = 1 << 20
+MAX_MB = 1
 PORTS = ("A", "B", "C", "D")
+_NAME = re.compile(r"^[^=]*|\b(True|False|TRUE|FALSE)\b")  # a heading, a key, or a switch's value
 
 
 def _number(default: float | None, low: float, high: float, note: str) -> Any:
@@ -133,11 +137,8 @@ class CarConfig:
     @classmethod
     def from_dict(cls, tables: dict[str, Any]) -> CarConfig:
         """Raises ValueError, naming the key, for anything that is not allowed."""
-        version = tables.get("format", FORMAT_VERSION)
-        if not isinstance(version, int | float):
-            raise ValueError(f"format = {version!r} must be a number, without quotes.")
-        if version != FORMAT_VERSION:
-            raise ValueError(f"format = {version!r}, and this copycar reads format {FORMAT_VERSION}. Upgrade copycar.")
+        if (version := tables.get("format", FORMAT_VERSION)) != FORMAT_VERSION:
+            raise ValueError(f"format = {version!r} is not allowed. It must be {FORMAT_VERSION}, without quotes.")
         parts = {name: _section(name, table) for name, table in tables.items() if name != "format"}
         boards = [parts.pop(name) for name in BOARDS if name in parts]
         if len(boards) != 1:
@@ -152,24 +153,30 @@ SERVO_CAR = CarConfig(ServoConfig(), throttle=ThrottleConfig(limit=0.4, cruise=0
 
 
 def read_config(path: StrPath) -> CarConfig:
-    if not Path(path).is_file():
+    if not os.path.isfile(path):
         raise CopycarError(f"There is no car file at {path}. Make one with: copycar car init {path}")
     try:
-        return CarConfig.from_dict(tomllib.loads(read_small_text(path)))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        hint = 'Write name = value, with text in "quotes", a dot in decimals, and true or false in lower case.'
+        tables = tomllib.loads(_as_toml(read_text(path, MAX_MB)))
+    except (ValueError, RecursionError) as error:
+        hint = 'Write name = value, with each name once, text in "quotes", and numbers without units.'
         raise CopycarError(f"{path} is not TOML: {error}. {hint}") from error
-    except ValueError as error:
+    if isinstance(version := tables.get("format"), int):
+        check_format(version, FORMAT_VERSION, path, "car")
+    try:
+        return CarConfig.from_dict(tables)
+    except (ValueError, RecursionError) as error:
         raise CopycarError(f"{path}: {error}") from error
 
 
-def read_small_text(path: StrPath) -> str:
-    if Path(path).stat().st_size > MAX_FILE_BYTES:
-        raise CopycarError(f"{path} is over 1 MB, far too long for a car's settings. Is it the right file?")
-    try:
-        return Path(path).read_text("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise CopycarError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+def _as_toml(typed: str) -> str:
+    """With plain quotes, names in lower case and decimal dots. Comments stay as they are."""
+    parts = (line.partition("#") for line in typed.split("\n"))
+    return "\n".join(
+        re.sub(r"(?<=\d),(?=\d+\s*$)", ".", _NAME.sub(lambda name: name[0].lower(), code.translate(PLAIN)))
+        + mark
+        + note
+        for code, mark, note in parts
+    )
 
 
 def write_config(config: CarConfig, path: StrPath) -> None:
@@ -177,7 +184,7 @@ def write_config(config: CarConfig, path: StrPath) -> None:
     import tomlkit
 
     target = Path(path).resolve()
-    document = tomlkit.parse(read_small_text(target) if target.exists() else f"format = {FORMAT_VERSION}\n")
+    document = tomlkit.parse(_as_toml(read_text(target, MAX_MB)) if target.exists() else f"format = {FORMAT_VERSION}\n")
     for name, part in config.sections().items():
         table = document.setdefault(name, tomlkit.table())
         for setting in fields(part):
@@ -209,7 +216,7 @@ def _settings(kind: Any) -> dict[str, Field[Any]]:
 
 
 def _suggest(wrong: str, names: Iterable[str]) -> str:
-    close = difflib.get_close_matches(wrong.lower(), list(names), 1)
+    close = difflib.get_close_matches(wrong, list(names), 1)
     return f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(names)}."
 
 

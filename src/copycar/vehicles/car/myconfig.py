@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from copycar.core import CopycarError
-from copycar.files import StrPath
-from copycar.vehicles.car.config import CarConfig, read_small_text
+from copycar.files import StrPath, read_text
+from copycar.formats import MALFORMED
+from copycar.vehicles.car.config import MAX_MB, CarConfig
 
 US_A_COUNT = 1e6 / 60 / 4096  # Donkeycar counts 4096ths of a 60 Hz cycle
 PIN = re.compile(r"PCA9685\.(\d+):([0-9a-fA-F]+)\.(\d+)")
@@ -43,8 +44,8 @@ DEFAULTS: dict[str, Any] = {
 
 def read_myconfig(path: StrPath) -> CarConfig:
     """As in Donkeycar, the file overrides the config.py beside it."""
-    beside = Path(path).with_name("config.py")
     own = _assignments(path)
+    beside = Path(path).with_name("config.py")
     settings = {**DEFAULTS, **(_assignments(beside) if beside.is_file() else {}), **own}
     if not own and not beside.is_file():
         raise CopycarError(f"{path} sets nothing about the car: every such line is missing or commented out.")
@@ -57,13 +58,13 @@ def read_myconfig(path: StrPath) -> CarConfig:
                 "throttle": {"limit": limit, "cruise": min(0.25, limit)},
             }
         )
-    except (ValueError, TypeError, OverflowError) as error:
+    except MALFORMED as error:
         raise CopycarError(f"{path} does not give a car that copycar can drive: {error}") from error
 
 
 def _assignments(path: StrPath) -> dict[str, Any]:
     try:
-        module = ast.parse(read_small_text(path))
+        module = ast.parse(read_text(path, MAX_MB), Path(path).name)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise CopycarError(f"{path} is not valid Python: {error}. Mend it, or set the car up without it.") from error
     found = {}
@@ -73,12 +74,14 @@ def _assignments(path: StrPath) -> dict[str, Any]:
             continue
         try:
             match statement:
+                case ast.Assign(targets=[ast.Name(id=name)], value=ast.Tuple(elts=[_, _])) if name in DEFAULTS:
+                    raise CopycarError(f"{path}, line {statement.lineno}: {name} has a comma. Write decimals as 0.5.")
                 case ast.Assign(targets=[ast.Name(id=name)], value=value):
                     if name in DEFAULTS:
                         found[name] = ast.literal_eval(value)
                 case _:
                     raise ValueError
-        except (ValueError, TypeError) as error:
+        except MALFORMED as error:
             raise CopycarError(
                 f"{path}, line {names[0].lineno}: {names[0].id} is worked out by code, which copycar will not run. "
                 "Write it as a plain value in a copy of the file."
