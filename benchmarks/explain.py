@@ -13,11 +13,11 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from copycar import Model, Recorder, VehicleOptions, open_vehicle, train
+from copycar import Model, train
 from copycar.doctor.attention import attention_map
 from copycar.doctor.explain import explain
 from copycar.doctor.explain_what_if import Reliance
-from copycar.drivers.scripted import demonstrate
+from copycar.learn.demonstrations import record_laps
 
 WORK = Path(__file__).parent / "work" / "explain"
 TRACK = "sim:jungle"
@@ -25,9 +25,7 @@ TRACK = "sim:jungle"
 
 def taught_on(name, seed):
     recording = WORK / f"{name[4:].replace(',', '-')}-{seed}.drive"
-    with open_vehicle(name, VehicleOptions(sides=True)) as car, Recorder(recording, car.spec) as recorder:
-        for step in demonstrate(car, "expert", 1, seed):
-            recorder.append(step)
+    record_laps(name, recording, seed=seed)
     return train([recording], recording.with_suffix(".onnx"), seed=seed).path
 
 

@@ -66,5 +66,5 @@ def test_a_cluster_gives_the_same_scores_and_survives_a_killed_worker(tmp_path):
     assert done.returncode == 0, done.stderr
     on_cluster, here = json.loads(done.stdout.splitlines()[-1])
     for name in ("km", "interventions", "autonomy", "kerb_touches", "lane_error_m", "jitter"):
-        assert on_cluster[name] == pytest.approx(here[name], rel=1e-3)  # a stray pixel may round differently
+        assert on_cluster[name] == here[name]
     assert here["km"] > 0

@@ -18,7 +18,7 @@ def test_the_demo_records_trains_and_reports_without_touching_an_earlier_one(tmp
     monkeypatch.setattr(demo, "LAPS", 0.02)
     monkeypatch.setattr(demo, "train", train)
     monkeypatch.setattr(demo, "score", partial(score, seconds=1, workers=1))
-    monkeypatch.setattr(command, "_has_display", lambda: True)
+    monkeypatch.setattr(command, "has_display", lambda: True)
     monkeypatch.setattr(command.webbrowser, "open", opened.append)
     monkeypatch.chdir(tmp_path)
     earlier = tmp_path / "copycar-demo" / "lake.drive"

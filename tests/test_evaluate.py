@@ -177,7 +177,7 @@ def test_any_number_of_workers_gives_the_same_scores(model, capsys):
         )
         results.append(json.loads(capsys.readouterr().out))
     for name in ("km", "interventions", "autonomy", "kerb_touches", "lane_error_m", "jitter"):
-        assert results[0][name] == pytest.approx(results[1][name], rel=1e-3)  # a stray pixel may round differently
+        assert results[0][name] == results[1][name]
     assert [run["name"] for run in results[0]["targets"][0]["each"]][2] == "sim:jungle,weather=fog"
     assert results[0]["km"] > 0
     assert results[0]["junctions"] is results[0]["junctions_correct"] is None

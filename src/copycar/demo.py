@@ -8,7 +8,7 @@ from pathlib import Path
 from copycar.core import Progress, no_progress
 from copycar.evaluate import Scores, score, write_report
 from copycar.evaluate.suites import FIRST_UNSEEN_SEED
-from copycar.files import StrPath
+from copycar.files import StrPath, writing
 from copycar.learn.demonstrations import record_laps
 from copycar.learn.train import train
 
@@ -42,5 +42,6 @@ def _empty_folder(wanted: Path) -> Path:
     while folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         number += 1
         folder = named.with_name(f"{named.name}-{number}")
-    folder.mkdir(parents=True, exist_ok=True)
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
     return folder

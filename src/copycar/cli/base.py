@@ -8,7 +8,7 @@ from typing import Annotated
 
 from tyro.conf import Positional, arg
 
-from copycar.cli.terminal import out, parse
+from copycar.cli.terminal import out, parse, suggest
 
 
 @dataclass
@@ -17,7 +17,7 @@ class Args:
 
     target: Positional[str]
     """A vehicle, or a recording made with it."""
-    output: Annotated[Path, arg(aliases=["-o"])]
+    output: Annotated[Path, arg(aliases=["-o"], metavar="MODEL")]
     """The model file to write."""
 
 
@@ -33,3 +33,4 @@ def main(argv: list[str]) -> None:
     else:
         save_base(read(args.target), args.output)
     out.print(f"Wrote {args.output}")
+    suggest("drive" if is_vehicle(args.target) else "evaluate", args.output, args.target)

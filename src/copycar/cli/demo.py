@@ -6,9 +6,9 @@ import webbrowser
 from dataclasses import dataclass
 from pathlib import Path
 
-from copycar.cli.driving import _has_display
+from copycar.cli.driving import has_display
 from copycar.cli.evaluate import print_scores
-from copycar.cli.terminal import out, parse, progress
+from copycar.cli.terminal import command_line, out, parse, progress
 
 
 @dataclass
@@ -21,14 +21,16 @@ class Args:
 
 def main(argv: list[str]) -> None:
     args = parse(Args, "demo", argv)
-    from copycar.demo import demo
-
     with progress() as report:
+        report("Starting", 0.0)
+        from copycar.demo import demo
+
+        report("Starting", 1.0)
         made = demo(args.folder, report)
     print_scores(made.scores)
     out.print(f"\nThe report, with a film of each drive: {made.report.absolute().as_uri()}", style="bold")
-    out.print(f"Watch it drive:        copycar drive {made.model} sim:lake")
-    out.print(f"See what it learnt:    copycar explain {made.model}")
+    out.print(f"Watch it drive:        {command_line('drive', made.model, 'sim:lake')}")
+    out.print(f"See what it learnt:    {command_line('explain', made.model)}")
     out.print("Teach it your own way: copycar record sim:lake -o mine.drive")
-    if _has_display():
+    if has_display():
         webbrowser.open(made.report.absolute().as_uri())

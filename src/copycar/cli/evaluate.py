@@ -77,6 +77,8 @@ def main(argv: list[str]) -> None:
     if args.report:
         write_report(scores, args.report, args.model.name)
         err.print(f"The report is {args.report}")
+    elif scores.interventions and not args.json:
+        err.print("\n--report scores.html shows where it failed, and `copycar explain` looks for why.")
 
 
 def print_scores(scores: Scores) -> None:
@@ -99,6 +101,6 @@ def print_scores(scores: Scores) -> None:
         for run, failure in failures[:MOST_FAILURES_TOLD]:
             out.print(f"  {run.name if len(part.each) > 1 else 'It'} {where(run, failure)}")
         if len(failures) > MOST_FAILURES_TOLD:
-            out.print(f"  and {len(failures) - MOST_FAILURES_TOLD} more, which the report shows", style="dim")
+            out.print(f"  and {len(failures) - MOST_FAILURES_TOLD} more", style="dim")
         for note in dict.fromkeys(note for run in part.each for note in run.notes):
             out.print(note, style="yellow")

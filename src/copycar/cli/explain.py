@@ -40,8 +40,6 @@ def main(argv: list[str]) -> None:
     if not (args.json or args.report or args.picture or args.film):
         args.report = Path(f"{args.model.stem}-explained.html")
     for path, suffix in ((args.report, ".html"), (args.picture, ".jpg"), (args.film, ".mp4")):
-        if path and path.suffix.lower() != suffix:
-            raise CopycarError(f"{path} will be a {suffix} file, so give it a name that ends in {suffix}.")
         if path:
             check_output(path, suffix)
     if args.picture and args.picture.exists() and args.picture.resolve().parent.name.lower() in {"img", "images"}:

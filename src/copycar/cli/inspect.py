@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from tyro.conf import Positional
 
-from copycar.cli.terminal import err, out, parse, print_json, progress
+from copycar.cli.terminal import err, out, parse, print_json, progress, suggest
+from copycar.files import check_output
 
 if TYPE_CHECKING:
     from copycar.doctor import Inspection
@@ -34,17 +35,21 @@ def main(argv: list[str]) -> None:
     args = parse(Args, "inspect", argv)
     from copycar.doctor import inspect
 
+    if args.report:
+        check_output(args.report, ".html")
     with progress() as report:
         inspection = inspect(*args.data, progress=report)
     if args.report:
         from copycar.doctor.report import write_report
 
         write_report(inspection, args.report)
-        err.print(f"Wrote {args.report}.")
+        err.print(f"Wrote {args.report}")
     if args.json:
         print_json(inspection.to_dict())
     else:
         _print(inspection)
+        if all(finding.mended for finding in inspection.findings):
+            suggest("train", *args.data, "-o", "model.onnx")
 
 
 def _print(inspection: Inspection) -> None:

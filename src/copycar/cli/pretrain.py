@@ -26,9 +26,11 @@ class Args:
 
 def main(argv: list[str]) -> None:
     args = parse(Args, "pretrain", argv)
-    from copycar.learn.pretrain import SAMPLES, WORLDS, pretrain
-
     with progress() as report:
+        report("rendering", 0.0)
+        from copycar.learn.pretrain import SAMPLES, WORLDS, pretrain
+
         error = pretrain(args.output, args.worlds or WORLDS, args.samples or SAMPLES, args.seed, report)
+    out.print(f"Wrote {args.output}")
     if error is not None:
         out.print(f"On held-out worlds, a waypoint is off by {error / 2:.1%} of the picture's width on average.")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from tyro.conf import Positional, arg
 
 from copycar.cli.driving import DrivingArgs, announce
-from copycar.cli.terminal import err, out, parse, print_json, progress
+from copycar.cli.terminal import err, out, parse, print_json, progress, suggest
 
 if TYPE_CHECKING:
     from copycar.cockpit import Cockpit
@@ -96,6 +96,8 @@ def main(argv: list[str]) -> None:
         )
     else:
         _tell(result)
+        if result.episodes_to_solve and not result.interrupted:
+            suggest("drive", result.path, args.vehicle)
     if result.interrupted:
         raise KeyboardInterrupt
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from tyro.conf import Positional, arg
 
-from copycar.cli.terminal import out, parse, print_json, progress
+from copycar.cli.terminal import out, parse, print_json, progress, suggest
 from copycar.core import CopycarError
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ def main(argv: list[str]) -> None:
     if not args.names:
         for study in FINDINGS:
             out.print(f"{study.name:<12} {study.claim}")
+        suggest("study", FINDINGS[0].name)
         return
     studies = [study for name in args.names for study in _find(name)]
     with progress() as report:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import tyro
 
-from copycar.cli.terminal import err, out, parse, progress
-from copycar.core import CopycarError
+from copycar.cli.terminal import command_line, err, out, parse, progress, suggest
+from copycar.core import UDACITY, CopycarError
+from copycar.files import check_output
 
 if TYPE_CHECKING:
     from copycar.learn.train import TrainResult
@@ -35,7 +36,7 @@ class Args:
     """Batches to learn from, in place of the recipe's number."""
     discrete: bool = False
     """Choose among left, straight and right, for a car driven by keys."""
-    behavior: tuple[str, ...] = ()
+    behavior: Annotated[tuple[str, ...], tyro.conf.arg(metavar="LABEL=COMMAND ...")] = ()
     """Route commands from a tub's own labels, such as: Left_Turn=left Right_Turn=right."""
     crop: Annotated[tuple[int, int] | None, tyro.conf.arg(metavar="TOP BOTTOM")] = None
     """The rows that the net sees. Worked out from the data unless given."""
@@ -51,6 +52,7 @@ def main(argv: list[str]) -> None:
     args = parse(Args, "train", argv)
     if args.correction is not None and not 0 < args.correction <= 5:
         raise CopycarError(f"--correction is steering, above 0 and at most 5, not {args.correction}. Try 0.2.")
+    check_output(args.output, ".onnx")
     from copycar.recordings.reading import parse_behaviors, read_all
 
     recordings = read_all(args.data, parse_behaviors(args.behavior))
@@ -81,6 +83,16 @@ def main(argv: list[str]) -> None:
     _tell(result)
     if result.interrupted:
         raise KeyboardInterrupt
+    _suggest_a_test(result.path, result.sources[0].recording.spec.name)
+
+
+def _suggest_a_test(model: Path, vehicle: str) -> None:
+    if vehicle.startswith("sim:"):
+        suggest("evaluate", model, vehicle)
+    elif vehicle == UDACITY.name:
+        suggest("drive", model, vehicle, "--record", "run1")
+    else:
+        err.print(f"Next, score it on laps that it has not learnt from: {command_line('evaluate', model, 'DATA')}")
 
 
 def _tell(result: TrainResult) -> None:

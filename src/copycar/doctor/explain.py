@@ -13,7 +13,7 @@ from copycar.core import Command, CopycarError, Frame, Progress, no_progress
 from copycar.doctor.attention import attention_map, attention_overlay
 from copycar.doctor.explain_what_if import Reliance, WhatIf
 from copycar.evaluate.scores import Scores
-from copycar.files import StrPath, atomic
+from copycar.files import StrPath, atomic, check_output
 from copycar.model import BASE, Model, open_model
 from copycar.recordings import Recording, read
 from copycar.recordings.film import write_film
@@ -58,6 +58,7 @@ class Explanation:
 
     def write_picture(self, path: StrPath) -> None:
         """`pictures` as one JPEG."""
+        check_output(path, ".jpg")
         tiles = self.pictures()
         tiles += [np.zeros_like(tiles[0])] * (-len(tiles) % PICTURE_COLUMNS)
         rows = [np.hstack(tiles[start : start + PICTURE_COLUMNS]) for start in range(0, len(tiles), PICTURE_COLUMNS)]

@@ -58,7 +58,7 @@ class Inspection:
             recording, name = seen.recording, seen.recording.name
             skips += [Skipped(f"{name}: {skip.where}", skip.why) for skip in recording.skipped]
             for row in recording.row[~seen.readable].tolist():
-                skips.append(Skipped(f"{name}: row {row}", f"{recording.image_name(row)} is damaged"))
+                skips.append(Skipped(f"{name}: row {row}", recording.image_fault(row)))
         return skips
 
     def to_dict(self) -> dict[str, Any]:

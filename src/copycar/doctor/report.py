@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 import numpy as np
 
-from copycar.core import CopycarError
 from copycar.doctor.finding import Finding, Severity, Stretch
 from copycar.doctor.inspection import Inspection
 from copycar.doctor.response import fit, signals_of
@@ -50,8 +47,6 @@ def frames_concerned(finding: Finding, most: int = 5) -> str:
 
 
 def write_report(inspection: Inspection, path: StrPath) -> None:
-    if Path(path).suffix.lower() not in (".html", ".htm"):
-        raise CopycarError(f"A report's name ends in .html, and {path} does not.")
     names = ", ".join(seen.recording.name for seen in inspection.surveys)
     page.write_page(
         path,

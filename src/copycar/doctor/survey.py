@@ -9,13 +9,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from copycar import motion
+from copycar import motion, stillness
 from copycar.core import Progress, no_progress
 from copycar.recordings.recording import Recording
 
 PIECE = 4096  # frames in memory at once
-STANDING_SHARE = 0.05  # of the usual speed
-STILL_SHARE = 0.15  # of the usual change between pictures
 IDLE_THROTTLE = 0.05
 
 Mask = NDArray[np.bool_]
@@ -59,13 +57,12 @@ class Survey:
 
     @cached_property
     def standing(self) -> Mask:
-        speed, throttle = np.abs(self.recording.speed), np.abs(self.recording.throttle)
-        fresh = np.where(self.repeats & (throttle > IDLE_THROTTLE), np.nan, self.change)
+        speed, throttle = self.recording.speed, np.abs(self.recording.throttle)
         # Without a speedometer: the picture hardly changes. With the motor on, no change at all is a frozen camera.
-        still = smooth(fresh, self.rate_hz / 2) <= max(0.3, STILL_SHARE * _high(fresh))
-        has_speedometer = _high(speed, 100) > 0
-        slow = speed <= max(0.02, STANDING_SHARE * _high(speed))
-        return np.where(np.isfinite(speed) & has_speedometer, slow, still) & self.usable
+        fresh = np.where(self.repeats & (throttle > IDLE_THROTTLE), np.nan, self.change)
+        still = stillness.still(smooth(fresh, self.rate_hz / 2))
+        measured = np.isfinite(speed) & stillness.has_speedometer(speed)
+        return np.where(measured, stillness.slow(speed), still) & self.usable
 
     @cached_property
     def frozen(self) -> Mask:
@@ -80,11 +77,6 @@ class Survey:
     def steering(self) -> Series:
         """The labels while driving, with taps evened out, and NaN elsewhere."""
         return smooth(np.where(self.driving, self.recording.steer, np.nan), self.rate_hz / 2)
-
-
-def _high(values: NDArray[np.floating], percentile: float = 90) -> float:
-    known = values[np.isfinite(values)]
-    return float(np.percentile(known, percentile)) if len(known) else 0.0
 
 
 def _brightness_and_contrast(grey: NDArray[np.int16]) -> tuple[Series, Series]:
@@ -102,7 +94,7 @@ def survey(recording: Recording, progress: Progress = no_progress) -> Survey:
         digest[piece] = np.frombuffer(b"".join(hashlib.sha1(frame).digest()[:8] for frame in frames), np.uint64)
         coarse = frames[:, ::3, ::3]
         grey = coarse[..., 1].reshape(len(frames), -1).astype(np.int16)
-        change[piece][1:] = np.abs(np.diff(grey, axis=0)).mean(axis=1)
+        change[piece][1:] = stillness.change(frames)[1:]
         turn[piece][:-1] = motion.visual_yaw(frames[:-1], frames[1:])
         red, blue = (coarse[..., channel].mean(axis=(1, 2)) + 5 for channel in (0, 2))
         road = grey[:, int(0.6 * grey.shape[1]) :]

@@ -41,6 +41,7 @@ def attempt(
     if isinstance(driver, Autopilot):
         speed = speed or driver.speed
         driver = _AtSpeed(driver, speed)
+    progress(f"Driving {name}", 0.0)
     if not isinstance(vehicle, Simulated):
         seconds = seconds or _longest_s(vehicle.spec)
         run = measure(name, vehicle, driver, seed, seconds, video, progress)
@@ -53,7 +54,8 @@ def attempt(
     if speed and speed > (top := sim.track.chassis.top_speed):
         raise CopycarError(f"The car of {name} cannot hold {speed:.3g} m/s. Give up to {top:g} m/s.")
     seconds = seconds or (ENDLESS_S if math.isinf(sim.laps) else math.inf)
-    run = measure(name, sim, driver, seed, seconds, video)
+    run = measure(name, sim, driver, seed, seconds, video, progress)
+    progress(f"Driving {name}", 1.0)
     run.never_steer = measure(name, _Unrendered(sim), Autopilot(speed), seed, seconds)
     run.reward = run.never_steer.reward = None  # it only restates the distance
     run.road_width_m = sim.track.width_m

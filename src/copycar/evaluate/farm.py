@@ -5,8 +5,11 @@ from __future__ import annotations
 import logging
 import os
 import signal
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import as_completed
+from contextlib import contextmanager
+from multiprocessing import resource_tracker
 from typing import Any, TypeVar
 
 from copycar.core import CopycarError
@@ -58,7 +61,8 @@ def _on_cores(function: Callable[[Job], Result], jobs: Sequence[Job], workers: i
     while waiting:
         pool = loky.ProcessPoolExecutor(workers, timeout=ORPHAN_S, initializer=_leave_ctrl_c_to_parent, env=ONE_THREAD)
         try:
-            futures = {pool.submit(function, job): index for index, job in waiting.items()}
+            with _ctrl_c_held():
+                futures = {pool.submit(function, job): index for index, job in waiting.items()}
             for future in as_completed(futures):
                 yield futures[future], future.result()
                 del waiting[futures[future]]
@@ -69,6 +73,25 @@ def _on_cores(function: Callable[[Job], Result], jobs: Sequence[Job], workers: i
                 raise CopycarError(KEEPS_DYING) from error
         finally:
             pool.shutdown(kill_workers=bool(waiting))
+
+
+@contextmanager
+def _ctrl_c_held() -> Iterator[None]:
+    """While workers are started. They inherit the mask, so that none prints a traceback before it can ignore Ctrl-C."""
+    if not hasattr(signal, "pthread_sigmask") or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    resource_tracker.ensure_running()  # which would otherwise start with the first worker, and lift the mask
+    came = []
+    handler = signal.signal(signal.SIGINT, lambda *_: came.append(True))  # another thread may still receive it
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    if came:
+        signal.raise_signal(signal.SIGINT)
 
 
 def _leave_ctrl_c_to_parent() -> None:

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from copycar import images
 from copycar.core import Frame
-from copycar.files import StrPath, atomic
+from copycar.files import StrPath, atomic, check_output
 
 POLICY = "default-src 'none'; img-src data:; media-src data:; style-src 'unsafe-inline'"
 EMPTY_TAGS = {"img", "meta", "br"}
@@ -39,6 +39,7 @@ def tag(name: str, /, *children: object, **attributes: object) -> Html:
 
 def write_page(path: StrPath, title: str, subtitle: str, *body: Html | None) -> None:
     """The page loads nothing from anywhere and runs no script."""
+    check_output(path, ".html")
     head = tag(
         "head",
         tag("meta", charset="utf-8"),

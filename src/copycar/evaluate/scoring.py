@@ -7,7 +7,8 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,7 +20,7 @@ from copycar.evaluate.recorded import score_recording
 from copycar.evaluate.run import Run
 from copycar.evaluate.scores import Scores
 from copycar.evaluate.suites import SUITES
-from copycar.files import StrPath, atomic
+from copycar.files import StrPath, atomic, writing
 from copycar.model import BASE, Model, open_model
 from copycar.recordings import Recording, read_all
 from copycar.vehicles import VehicleOptions, is_vehicle, open_vehicle
@@ -55,7 +56,8 @@ def score(
     terms = _Terms(speed, VehicleOptions(host, route=tuple(route)), seconds, filmed=videos is not None)
     trials = [trial for target in _once_each(targets) for trial in _trials(target)]
     if videos is not None:
-        Path(videos).mkdir(parents=True, exist_ok=True)
+        with writing(videos):
+            Path(videos).mkdir(parents=True, exist_ok=True)
 
     runs: dict[int, Run] = {}
 
@@ -66,20 +68,19 @@ def score(
             run.video = _keep_film(film, Path(videos), run.name)
 
     simulated = [index for index, trial in enumerate(trials) if trial.simulated]
-    if simulated:
+    if len(simulated) > 1 or (simulated and (cluster or workers is not None)):  # else here, where its progress shows
         progress("Driving", 0.0)
-        sent = _ModelFile(pilot.path.name, pilot._graph, pilot.speed) if type(pilot) is Model else pilot
-        if not can_travel(sent):
+        if not can_travel(pilot):
             if cluster:
                 raise CopycarError(
                     "This driver cannot be sent to a cluster. Give a model file, or leave the cluster out."
                 )
             workers = 1
-        for at, outcome in farm(partial(_try, sent, terms), [trials[i] for i in simulated], cluster, workers):
+        for at, outcome in farm(partial(_try, pilot, terms), [trials[i] for i in simulated], cluster, workers):
             keep(simulated[at], *outcome)
             progress("Driving", len(runs) / len(simulated))
     for index, trial in enumerate(trials):
-        if not trial.simulated:
+        if index not in runs:
             keep(index, *_try(pilot, terms, trial, progress))
     return Scores.of([runs[index] for index in range(len(trials))])
 
@@ -102,24 +103,6 @@ class _Trial:
     @property
     def simulated(self) -> bool:
         return isinstance(self.subject, str) and self.subject.lower().startswith("sim:")
-
-
-@dataclass(frozen=True)
-class _ModelFile:
-    """A model by its contents, since another machine has no such path, and the file here may have changed."""
-
-    name: str
-    graph: bytes
-    speed: float | None
-
-
-@lru_cache(maxsize=2)
-def _unpack(file: _ModelFile) -> Model:
-    with TemporaryDirectory() as folder:
-        Path(folder, "model.onnx").write_bytes(file.graph)
-        model = Model(Path(folder, "model.onnx"), file.speed)
-    model.path = Path(file.name)
-    return model
 
 
 def _once_each(targets: Sequence[Target]) -> list[Target]:
@@ -147,9 +130,14 @@ def _trials(target: Target) -> list[_Trial]:
         if not os.path.exists(os.path.expanduser(target)):
             raise CopycarError(
                 f"There is nothing at {target}, and it is neither a suite ({', '.join(SUITES)}) nor a vehicle, "
-                "such as sim:lake."
+                "such as sim:lake." + "".join(f" Did you mean {close}?" for close in _close_to(name))
             )
     return [_Trial(str(each.place), str(each.place), each) for each in read_all(target)]
+
+
+def _close_to(name: str) -> list[str]:
+    tracks = {track.removeprefix("sim:"): track for track in (*SUITES["tracks"].vehicles, "sim:paper", "sim:garden")}
+    return [tracks.get(close, close) for close in get_close_matches(name, [*SUITES, *tracks], 1, 0.75)]
 
 
 def _refuse_if_also_data(name: str) -> None:
@@ -163,9 +151,8 @@ def _refuse_if_also_data(name: str) -> None:
 
 
 def _try(
-    driver: Driver | _ModelFile | None, terms: _Terms, trial: _Trial, progress: Progress = no_progress
+    pilot: Driver | None, terms: _Terms, trial: _Trial, progress: Progress = no_progress
 ) -> tuple[Run, bytes | None]:
-    pilot = _unpack(driver) if isinstance(driver, _ModelFile) else driver
     with ExitStack() as stack:
         video = Path(stack.enter_context(TemporaryDirectory()), "drive.mp4") if terms.filmed else None
         subject = trial.subject

@@ -31,13 +31,17 @@ def intrinsic(function: Callable[..., Any]) -> Any:
     return extending.intrinsic(function)
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def cached(function: Callable[..., Any], **options: Any) -> Any:
     """Compiled once, and cached beside the source or, if that is read-only, in the user's cache folder."""
-    function.__qualname__ += f"_{_SHARED:08x}"
     try:
-        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+        return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # neither can be written
-        return numba.njit(nogil=True, **_OPTIONS)(function)
+        return numba.njit(**options)(function)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    function.__qualname__ += f"_{_SHARED:08x}"
+    return cached(function, nogil=True, **_OPTIONS)
 
 
 def inlined(function: Callable[..., Any]) -> Any:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+from copycar import images
 from copycar.cockpit import Cockpit
 from copycar.core import CopycarError, Driver, End, Progress, Vehicle, no_progress
 from copycar.files import StrPath, atomic, check_output
@@ -21,14 +22,13 @@ from copycar.learn.dqn import Explorer
 from copycar.learn.dqn_memory import Verdict
 from copycar.learn.dqn_recipes import Recipe, Reward, recipe_named
 from copycar.learn.export import export
-from copycar.model import ASPECT_TOLERANCE, SCRATCH, Model
+from copycar.model import SCRATCH, Model
 from copycar.recordings import Recording, read, read_all
 from copycar.trials.course import Course
 from copycar.trials.journal import TEST_RUNS, Attempt, Journal
 from copycar.trials.plot import chart_of, save_plot
 from copycar.vehicles import VehicleOptions, open_vehicle
 
-DEFAULT_START = SCRATCH
 MOST_AUTO_EPISODES = 100
 DEMONSTRATIONS_WORTH = 5  # episodes' updates, made before the car first moves
 LEAST_LEARNING_S = 1.0  # before a go cuts it short; the rest is made up after the next episode
@@ -132,7 +132,7 @@ class Run:
         self._weights, self._tested, self._solved = (
             journal.folder / name for name in ("weights.safetensors", "latest.onnx", "solved.onnx")
         )
-        start = journal.settings["start"] or (DEFAULT_START if recipe.net == Recipe.net else SCRATCH)
+        start = journal.settings["start"] or SCRATCH
         journal.settings["start"] = start
         if journal.attempts and self._weights.exists():
             self.dqn = dqn_files.resume(self._weights, self.spec, recipe, self.seed)
@@ -148,7 +148,7 @@ class Run:
         demonstrations = read_all(data or journal.data) if data or journal.data else []
         for number, recording in enumerate(demonstrations, 1):
             theirs = recording.spec.camera
-            if abs(theirs.width / theirs.height * camera.height / camera.width - 1) > ASPECT_TOLERANCE:
+            if not images.same_shape((theirs.width, theirs.height), (camera.width, camera.height)):
                 raise CopycarError(
                     f"{recording.path} is from a {theirs.width}x{theirs.height} camera, and {self.spec.name} has one "
                     f"of {camera.width}x{camera.height}, another shape. Record the demonstrations with this vehicle."
