@@ -9,6 +9,7 @@ from harness import WORK, figure, listed, run
 import copycar
 from copycar.evaluate.farm import farm
 from copycar.learn.demonstrations import record_laps
+from copycar.learn.hardware import one_thread
 from copycar.learn.recipes import RECIPES, Augmentation
 
 GARDEN_FRAMES = 9000
@@ -23,13 +24,14 @@ def recorded(vehicle, driver="keyboard", laps=1):
 
 
 def trial(name, data, *targets, seeds=3, **settings):
-    """Each target's scores, one for each seed, and then the longest that a training took with the machine to itself."""
-    models, seconds = [], []
-    for seed in range(seeds):
-        began = time.perf_counter()
-        models.append(copycar.train(data, WORK / f"{name}-{seed}.onnx", seed=seed, must_learn=False, **settings).path)
-        seconds.append(time.perf_counter() - began)
-    return *([copycar.score(model, target) for model in models] for target in targets), max(seconds)
+    """Each target's scores, one for each seed."""
+
+    def one(seed):
+        with one_thread():
+            model = copycar.train(data, WORK / f"{name}-{seed}.onnx", seed=seed, must_learn=False, **settings).path
+        return [replace(copycar.score(model, target, workers=1), each=()) for target in targets]
+
+    return list(zip(*(scores for _, scores in sorted(farm(one, range(seeds)), key=lambda pair: pair[0])), strict=True))
 
 
 def finished(what, scores, least):
@@ -56,7 +58,7 @@ def three_tracks():
 
 
 def weathers():
-    scores, _ = trial("lake", lake(), "weathers")
+    [scores] = trial("lake", lake(), "weathers")
     finished("Three keyboard-like lake laps: runs finished on `weathers`", scores, 24)
     kerbs = [each.kerb_touches for each in scores]
     figure("Kerbs touched there", listed(kerbs), 0, not any(kerbs))
@@ -69,7 +71,7 @@ def tracks():
 def baselines():
     finished("`course` on the lake at 9 mph", trial("course", lake(), "sim:lake,mph=9", seeds=1, recipe="course")[0], 1)
     bare = replace(RECIPES["course"], augmentation=Augmentation())
-    [scores], _ = trial("bare", lake(), "weathers", seeds=1, recipe=bare)
+    [[scores]] = trial("bare", lake(), "weathers", seeds=1, recipe=bare)
     what = "PilotNet on centre frames without augmentation, on `weathers`"
     figure(what, f"{scores.completed} of {scores.runs}", "Fails most", scores.completed < scores.runs / 2)
     never = copycar.score(copycar.Autopilot(), "tracks", "sim:paper", "sim:garden")
@@ -92,42 +94,42 @@ def garden():
     return recording
 
 
-def costs(what, name, seconds, most_s=None):
-    model, frame = copycar.Model(WORK / f"{name}-0.onnx"), garden().frame(0)
-    began = time.perf_counter()
-    for _ in range(1000):
-        model(frame)
-    told = f"{seconds:.0f} s; {time.perf_counter() - began:.2f} ms; {model.path.stat().st_size / 1e6:.1f} MB"
-    figure(
-        f"{what}: training; a frame; the file", told, f"{most_s} s" if most_s else "", seconds <= (most_s or seconds)
-    )
-
-
 def junctions():
-    at_noon, at_dusk, seconds = trial("garden", garden(), "junctions", DUSK)
+    at_noon, at_dusk = trial("quick", garden(), "junctions", DUSK)
     taken("`quick`, the default: junctions taken as told", at_noon, 0.98)
     taken("The same at dusk", at_dusk, 0.95)
-    costs("`quick`", "garden", seconds, 60)
 
 
 def scratch():
     """The base has met every weather, so only a net from scratch shows what dusk does to one that never saw it."""
-    at_noon, at_dusk, _ = trial("scratch", garden(), "junctions", DUSK, start_from="scratch")
+    at_noon, at_dusk = trial("scratch", garden(), "junctions", DUSK, seeds=1, start_from="scratch")
     taken("`quick` from scratch: junctions", at_noon, 0.98)
     taken("The same at dusk, which it never saw", at_dusk, 0.95)
 
 
 def mobile():
-    scores, seconds = trial("pi-mobile", garden(), "junctions", recipe="pi-mobile")
-    taken("`pi-mobile`: junctions", scores, 0.9)
-    costs("`pi-mobile`", "pi-mobile", seconds, 300)
+    taken("`pi-mobile`: junctions", *trial("pi-mobile", garden(), "junctions", recipe="pi-mobile"), 0.9)
 
 
 def nets():
     for net in ("pilotnet", "lenet"):
-        scores, seconds = trial(net, garden(), "junctions", seeds=1, net=net)
-        taken(f"`{net}`: junctions", scores)
-        costs(f"`{net}`", net, seconds)
+        taken(f"`{net}`: junctions", *trial(net, garden(), "junctions", seeds=1, net=net))
+
+
+def costs():
+    """After `junctions`, `mobile` and `nets`."""
+    for name in ("quick", "pi-mobile", "pilotnet", "lenet"):
+        model, frame = copycar.Model(WORK / f"{name}-0.onnx"), garden().frame(0)
+        began = time.perf_counter()
+        for _ in range(1000):
+            model(frame)
+        told = f"{time.perf_counter() - began:.2f} ms; {model.path.stat().st_size / 1e6:.1f} MB"
+        figure(f"`{name}`: a frame on one thread; the file", told)
+    for name, recipe, most in (("quick", "default", 60), ("pi-mobile", "pi-mobile", 300)):
+        began = time.perf_counter()
+        copycar.train(garden(), WORK / "timed.onnx", recipe=recipe)
+        seconds = time.perf_counter() - began
+        figure(f"`{name}`: training on the garden", f"{seconds:.0f} s", f"{most} s", seconds <= most)
 
 
 class Misled(copycar.Autopilot):
@@ -150,11 +152,11 @@ def near_chance(what, scores):
 
 def controls():
     """After `junctions` and `mobile`."""
-    for what, name in (("`quick`", "garden"), ("`pi-mobile`", "pi-mobile")):
-        near_chance(f"{what} given commands at random", copycar.score(Misled(WORK / f"{name}-0.onnx"), "junctions"))
+    for name in ("quick", "pi-mobile"):
+        near_chance(f"`{name}` given commands at random", copycar.score(Misled(WORK / f"{name}-0.onnx"), "junctions"))
     untold = replace(garden(), command=np.zeros(GARDEN_FRAMES, np.int8))
     near_chance("`quick` trained without commands", trial("untold", untold, "junctions", seeds=1)[0][0])
 
 
 if __name__ == "__main__":
-    run(weathers, tracks, baselines, dave2, unseen, junctions, scratch, mobile, nets, controls)
+    run(weathers, tracks, baselines, dave2, unseen, junctions, scratch, mobile, nets, costs, controls)

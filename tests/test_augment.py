@@ -6,6 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+import torch
 from drawn_roads import SPEC, road
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,6 +16,7 @@ from copycar.learn import labels
 from copycar.learn.augment import Augmenter
 from copycar.learn.examples import Examples, Shelf
 from copycar.learn.geometry import Geometry, View
+from copycar.learn.policy import Policy
 from copycar.learn.recipes import RECIPES, Augmentation
 
 VIEW, PAD = View.of(Geometry.of(SPEC), mirror=False), 4
@@ -111,3 +113,10 @@ def test_visual_yaw_is_the_pictures_shift(shift):
     scene = cv2.GaussianBlur(np.random.default_rng(1).integers(0, 256, (48, 120, 3), np.uint8), (0, 0), 1.5)
     yaw = motion.visual_yaw(scene[None, :, 20:100], scene[None, :, 20 + shift : 100 + shift])
     assert yaw[0] * 80 == pytest.approx(shift, abs=0.2)
+
+
+@given(st.floats(0.1, 1), st.floats(-1, 1))
+def test_smooth_steering_counts_as_a_turn_well_before_it_is_halfway_to_one(size, share):
+    [action] = Policy("glance", actions=(-size, 0.0, size)).action_for(torch.tensor([share * size])).tolist()
+    if abs(abs(share) - 0.25) > 1e-3:
+        assert action == 1 + np.sign(share) * (abs(share) > 0.25)

@@ -14,8 +14,10 @@ from drawn_roads import SPEC, drawn_recording, road
 from copycar import Command, CopycarError, Model
 from copycar.cli import main
 from copycar.learn import examples, export
+from copycar.learn import train as training
 from copycar.learn.examples import Stated
 from copycar.learn.policy import Policy
+from copycar.learn.recipes import RECIPES
 from copycar.learn.train import train
 from copycar.recordings import Edit, add_edit, read
 from copycar.recordings.convert import convert
@@ -138,6 +140,15 @@ def test_discrete_actions_still_give_steer(laps, tmp_path):
     left, straight, right = (Model(result.path)(road(bend=bend)) for bend in (-0.35, 0, 0.35))
     assert straight == 0 and left == -right < 0
     assert np.trace(result.confusion) > 0.7 * np.sum(result.confusion)
+
+
+def test_a_rare_command_gets_its_part_of_each_batch(laps):
+    recording, plan = read(laps), RECIPES["default"]
+    command = np.zeros(len(recording), np.int8)
+    command[20:50], command[320] = Command.LEFT, Command.STRAIGHT
+    found, _ = examples.prepare([replace(recording, command=command)], plan, (40, 80), Stated(), lambda *_: None)
+    shares = np.bincount(found.command, training._draw_weights(found, plan, Policy("quick", commands=True)))
+    assert shares / shares.sum() == pytest.approx([0.6, 0.2, 0, 0.2], abs=0.02)
 
 
 def test_pilotnet_is_the_published_size():

@@ -19,7 +19,7 @@ from copycar.files import StrPath, atomic, check_output
 from copycar.learn import waypoints
 from copycar.learn.export import export
 from copycar.learn.geometry import Geometry, View, survey
-from copycar.learn.policy import Policy
+from copycar.learn.policy import TURN_FROM, Policy
 from copycar.model import BASE, ModelInfo
 from copycar.recordings.recording import Recording
 
@@ -48,7 +48,7 @@ def base_policy(
     steering = pursuit @ lines[:, line]
     if policy.discrete:
         steps = policy.actions / policy.actions.abs().max()
-        steering = 8 * steps[:, None] * steering[:, None] / policy.actions.abs().max()
+        steering = 4 / TURN_FROM * steps[:, None] * steering[:, None] / policy.actions.abs().max()
         steering[..., -1] -= 4 * steps**2
     policy.heads.weight.copy_(steering.flatten(0, -2)[:, :-1])
     policy.heads.bias.copy_(steering.flatten(0, -2)[:, -1])

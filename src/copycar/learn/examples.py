@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from copycar import stillness
 from copycar.core import CopycarError, Frame, Progress
 from copycar.learn import labels
 from copycar.learn.geometry import View, survey
@@ -17,7 +18,6 @@ from copycar.recordings.recording import CENTRE, LEFT, RIGHT, Recording
 
 MEMORY_BYTES = 1_000_000_000  # for frames; beyond it, an even sample of them is kept
 TAP_SMOOTHING_S = 0.18
-STANDING_SHARE = 0.05  # of the usual speed
 MIN_FRAMES = 10
 
 
@@ -73,9 +73,8 @@ def _lessons(recording: Recording, recipe: Recipe) -> Recording:
     """The frames worth learning from, with mended labels."""
     rate = recording.spec.rate_hz
     usable = recording.labelled
-    if recipe.mend and np.isfinite(recording.speed[usable]).any():
-        usual = np.nanquantile(np.abs(recording.speed[usable]), 0.75)
-        usable &= ~(np.abs(recording.speed) <= STANDING_SHARE * usual)
+    if recipe.mend:
+        usable &= ~stillness.slow(recording.speed)
     steer = np.where(usable, recording.steer, np.float32("nan"))
     if recipe.mend and not recipe.discrete:
         steer = labels.smooth(steer, recording.episode, labels.tappiness(steer) * TAP_SMOOTHING_S * rate)
@@ -106,13 +105,6 @@ class Shelf:
         cv2.remap(narrow, self._whole, self._fraction, cv2.INTER_LINEAR, self._into[index], cv2.BORDER_REPLICATE)
 
 
-def _still(images: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    """Frames that barely differ from the one before: a car that stands, or a camera that froze."""
-    sample = images[:, ::4, ::4, 1].astype(np.int16)
-    change = np.abs(np.diff(sample, axis=0)).mean(axis=(1, 2))
-    return np.append(False, change < 0.15 * np.quantile(change, 0.75)) if len(change) else np.zeros(len(images), bool)
-
-
 def prepare(
     recordings: Sequence[Recording], recipe: Recipe, size: tuple[int, int], stated: Stated, progress: Progress
 ) -> tuple[Examples, list[Source]]:
@@ -139,7 +131,8 @@ def prepare(
             readable = lessons.each_frame(shelf.keep, camera, shelf.frame_size)
             if camera == CENTRE:
                 unreadable = int((~readable).sum())
-                readable &= ~(_still(stored[filled : filled + len(lessons)]) & recipe.mend)
+                if recipe.mend:
+                    readable &= ~stillness.still(stillness.change(stored[filled : filled + len(lessons)]))
             slots[readable, camera] = filled + np.flatnonzero(readable)
             filled += len(lessons)
             progress("reading", filled / len(stored))

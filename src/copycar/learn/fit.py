@@ -34,14 +34,10 @@ class Fitted:
     interrupted: bool
 
 
-def nearest_action(steer: Tensor, actions: Tensor) -> Tensor:
-    return (steer[:, None] - actions).abs().argmin(1)
-
-
 def steering_loss(policy: Policy, robust: bool, outputs: Tensor, batch: Batch) -> Tensor:
     steer = torch.from_numpy(batch.steer).to(outputs.device)
     if policy.discrete:
-        wanted = nearest_action(steer, policy.actions)[:, None].expand(-1, outputs.shape[1])
+        wanted = policy.action_for(steer)[:, None].expand(-1, outputs.shape[1])
         losses = nn.functional.cross_entropy(outputs.transpose(1, 2), wanted, reduction="none")
     else:
         misses = (outputs[:, :, 0] - steer[:, None]).abs()

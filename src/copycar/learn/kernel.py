@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
+
+from copycar.sim.compiled import cached
 
 # The columns of `light`.
 LIGHTNESS, SATURATION, RED, GREEN, BLUE, SHADE, SHADOW_X, SHADOW_Y, SHADOW_AT, SHADOW_HALF, FOG, FOG_GREY = range(12)
@@ -21,7 +25,7 @@ def render(
     _render(words, stored.shape[1], stored.shape[2], source, starts, strides, margins, light, out)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@partial(cached, nogil=True, fastmath=True, error_model="numpy")
 def _render(
     words: NDArray[np.uint64],
     rows: int,

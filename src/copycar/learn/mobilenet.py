@@ -16,6 +16,18 @@ STAGES = (16, 1, 1), (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2)
 FROZEN_STAGES = 4  # edges and textures carry over from ImageNet as they are, and cost the most to train
 
 
+class Depthwise(nn.Conv2d):
+    def __init__(self, channels: int, stride: int) -> None:
+        super().__init__(channels, channels, 3, stride, 1, groups=channels, bias=False)
+
+    def forward(self, given: Tensor) -> Tensor:
+        if self.stride == (1, 1) or not given.requires_grad:
+            return super().forward(given)
+        # On a CPU, this one layer's gradient in bfloat16 would take as long as all the others' together.
+        with torch.autocast(given.device.type, enabled=False):
+            return super().forward(given.float()).to(given.dtype)
+
+
 class Block(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: int, first: bool) -> None:
         super().__init__()
@@ -23,7 +35,7 @@ class Block(nn.Module):
         self.adds = stride == 1 and inputs == outputs
         convolutions = {
             "conv_pw": nn.Conv2d(inputs, wide, 1, bias=False),
-            "conv_dw": nn.Conv2d(wide, wide, 3, stride, 1, groups=wide, bias=False),
+            "conv_dw": Depthwise(wide, stride),
             "conv_pwl": nn.Conv2d(wide, outputs, 1, bias=False),
         }
         if first:

@@ -11,6 +11,10 @@ from torch import Tensor, nn
 from copycar.core import Command
 from copycar.learn.nets import build_net
 
+# Steering past this share of a turn counts as that turn. At a half, the nearest action, a car would drift to the
+# road's edge before it turned at all; much under a quarter, it weaves.
+TURN_FROM = 0.25
+
 
 class Policy(nn.Module):
     actions: Tensor
@@ -29,6 +33,10 @@ class Policy(nn.Module):
     @property
     def discrete(self) -> bool:
         return len(self.actions) > 0
+
+    def action_for(self, steer: Tensor) -> Tensor:
+        """The number of the discrete action that stands for each steering value."""
+        return (steer[:, None] - 2 * TURN_FROM * self.actions.to(steer.device)).abs().argmin(1)
 
     def settings(self) -> dict[str, Any]:
         """The arguments that build this policy again."""

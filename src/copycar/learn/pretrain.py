@@ -99,7 +99,9 @@ def pretrain(
         return float(np.abs(outputs - examples.steer[held_out].reshape(outputs.shape)).mean())
 
     augmenter = WaypointAugmenter(examples, RECIPE.augmentation, (examples.part == labels.TRAIN).astype(float))
-    fit(policy, augmenter, waypoint_loss, math.ceil(samples / RECIPE.batch), RECIPE, hardware, seed, error, progress)
+    steps = math.ceil(samples / RECIPE.batch)
+    if fit(policy, augmenter, waypoint_loss, steps, RECIPE, hardware, seed, error, progress).interrupted:
+        raise KeyboardInterrupt  # half-trained weights must not replace whole ones
     if hardware.rank == 0:
         weights = {key: value.cpu().contiguous() for key, value in policy.state_dict().items()}
         with atomic(output) as scratch:

@@ -42,7 +42,6 @@ class Recipe:
     net: str = "quick"
     augmentation: Augmentation = Augmentation()
     crop: Range | None = None  # top and bottom as shares of the height; None works it out from the geometry
-    size: tuple[int, int] | None = None  # rows and columns fed to the net; None is the net's own
     mend: bool = False  # smooth taps, drop standing frames, and never mirror data that keeps to one side
     hard_turns: float = 0.0  # 0 draws all frames alike; 1 draws every size of turn equally often
     discrete: bool = False
@@ -108,10 +107,15 @@ RECIPES = {
     ),
     "pi-mobile": Recipe(
         net="mobilenetv2",
-        augmentation=Augmentation(lightness=(0.4, 1.6), roll_rad=0.08, shift=(0.06, 0.06)),
-        crop=(0.0, 1.0),
+        # Fifteen minutes hold only a handful of each turn, and without the mirror the net learns their scenery.
+        augmentation=Augmentation(
+            mirror=True, lightness=(0.4, 1.6), roll_rad=0.08, yaw_rad=0.2, shift=(0.0, 0.06), offset=0.6
+        ),
+        mend=True,
         discrete=True,
         shares=(5, 2, 2),
+        one_cycle=True,
+        samples=24_000,
     ),
 }
 

@@ -18,7 +18,7 @@ from copycar.learn import labels
 from copycar.learn.augment import Augmenter
 from copycar.learn.examples import Examples, Source, Stated, prepare
 from copycar.learn.export import export, load_weights
-from copycar.learn.fit import fit, nearest_action, predict, steering_loss
+from copycar.learn.fit import fit, predict, steering_loss
 from copycar.learn.hardware import Hardware
 from copycar.learn.policy import Policy
 from copycar.learn.recipes import Recipe, recipe_named
@@ -30,6 +30,8 @@ from copycar.recordings.recording import Recording
 Data = StrPath | Recording
 MOST_HELD_OUT = 2000  # frames scored; more would only take longer
 COMMANDED_SHARE = 0.4  # of each batch, however few frames carry a command
+PASSES, WARM_PASSES = 400, 60  # over each image at most: from random weights, and from a start that can drive
+FEWEST_SAMPLES = 24_000
 BEND_FRAMES = 10
 TURN_SIZES = [0.05, 0.1, 0.2, 0.35, 0.6]
 
@@ -101,9 +103,9 @@ def train(
     def error_on(frames: NDArray[np.intp]) -> float:
         return float(np.mean((guesses(frames) - examples.steer[frames]) ** 2))
 
-    augmenter = Augmenter(examples, plan.augmentation, _draw_weights(examples, plan, policy) * learning)
+    augmenter = Augmenter(examples, plan.augmentation, _draw_weights(examples, plan, policy))
     policy, plan, share = start.fitted_to(policy, main.view, augmenter, plan, hardware)
-    steps = steps or math.ceil(share * _samples(plan, policy, examples) / plan.batch)
+    steps = steps or math.ceil(_samples(plan, policy, examples, share) / plan.batch)
     loss = partial(steering_loss, policy, plan.robust)
     fitted = fit(policy, augmenter, loss, steps, plan, hardware, seed, lambda: error_on(held_out), progress)
 
@@ -147,14 +149,14 @@ def train(
 
 
 def _actions(recordings: list[Recording]) -> tuple[float, float, float]:
-    """Left, straight and right, as hard as the driver's hard turns: full lock, for a car driven by keys."""
+    """Left, straight and right, as hard as the driver's hardest turns: full lock, for a car driven by keys."""
     turns = np.abs(np.concatenate([recording.steer[recording.labelled] for recording in recordings]))
-    size = float(np.quantile(turns[turns > 0.02], 0.95)) if (turns > 0.02).any() else 1.0
+    size = float(np.quantile(turns[turns > 0.02], 0.99)) if (turns > 0.02).any() else 1.0
     return -size, 0.0, size
 
 
 def _classes(steer: NDArray[np.float32], policy: Policy) -> NDArray[np.int64]:
-    return nearest_action(torch.from_numpy(steer), policy.actions.cpu()).numpy()
+    return policy.action_for(torch.from_numpy(steer)).numpy()
 
 
 def _frames_in(examples: Examples, part: int) -> NDArray[np.intp]:
@@ -162,12 +164,14 @@ def _frames_in(examples: Examples, part: int) -> NDArray[np.intp]:
     return frames[:: 1 + len(frames) // MOST_HELD_OUT]
 
 
-def _samples(plan: Recipe, policy: Policy, examples: Examples) -> float:
+def _samples(plan: Recipe, policy: Policy, examples: Examples, share: float) -> float:
+    """`share` is under 1 for a start that has less to learn than random weights."""
     images = int((examples.slots[examples.part == labels.TRAIN] >= 0).sum())
     if plan.epochs:
         return plan.epochs * images * (2 if plan.augmentation.mirror else 1)
     # A handful of frames is learnt sooner, and junctions take longer.
-    return plan.samples or min(policy.net.samples * (1.5 if policy.commands else 1), 400 * images)
+    enough = PASSES * images if share == 1 else max(WARM_PASSES * images, FEWEST_SAMPLES)
+    return share * (plan.samples or min(policy.net.samples, enough) * (1.5 if policy.commands else 1))
 
 
 def _draw_weights(examples: Examples, plan: Recipe, policy: Policy) -> NDArray[np.float64]:
@@ -177,12 +181,11 @@ def _draw_weights(examples: Examples, plan: Recipe, policy: Policy) -> NDArray[n
         # By the bend, not the frame: favouring the peak of each tap would teach the net to oversteer.
         bend = labels.smooth(examples.steer, examples.view, BEND_FRAMES)
         weights = labels.rarity(np.digitize(np.abs(bend), TURN_SIZES), plan.hard_turns)
-    commanded = examples.command > 0
-    if commanded.any():
-        share = weights[commanded].sum() / weights.sum()
-        if share < COMMANDED_SHARE:
-            weights[commanded] *= COMMANDED_SHARE / (1 - COMMANDED_SHARE) * (1 - share) / share
-    return weights
+    weights *= examples.part == labels.TRAIN
+    # Each command gets its part of the share, or going straight on, which is rare and needs no turn, would be drowned.
+    totals = np.bincount(examples.command, weights)
+    least = totals[0] * COMMANDED_SHARE / (1 - COMMANDED_SHARE) / max(1, np.count_nonzero(totals[1:]))
+    return weights * np.maximum(1, least / np.maximum(totals, 1e-12))[examples.command]
 
 
 def _learnt(guessed: NDArray[np.float32], wanted: NDArray[np.float32], constant_error: float) -> bool:
