@@ -31,7 +31,6 @@ COMMANDS = {
 }
 TRAIN_EXTRA = {"torch", "numba", "scipy", "onnx", "av", "matplotlib", "gymnasium", "safetensors", "huggingface_hub"}
 TRAIN_EXTRA |= {"loky", "cloudpickle"}
-INTERRUPTED = 130
 OS_REMEDIES = {
     errno.ENOSPC: "Free some space, or write to another disk.",
     errno.EACCES: "Use a file or folder that is yours, and that no other program has open.",
@@ -63,14 +62,14 @@ def _run(name: str = "--help", *argv: str) -> int:
     try:
         return _dispatch(name, list(argv))
     except KeyboardInterrupt:
-        return INTERRUPTED
+        return interrupts.STATUS
     except Exception as error:
         if message := _in_words(error):
             with suppress(OSError):  # the terminal may have gone
                 print(f"copycar {name}: {message}", file=sys.stderr)
         elif not (interrupts.heard or isinstance(error, BrokenPipeError)):  # libraries wrap a Ctrl-C in their own
             raise
-        return INTERRUPTED if interrupts.heard else 1
+        return interrupts.STATUS if interrupts.heard else 1
 
 
 def _dispatch(name: str, argv: list[str]) -> int:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from tyro.conf import Positional, arg
 
-from copycar.cli.terminal import out, parse, suggest
+from copycar.cli.terminal import loading_torch, out, parse, suggest
 
 
 @dataclass
@@ -23,9 +23,10 @@ class Args:
 
 def main(argv: list[str]) -> None:
     args = parse(Args, "base", argv)
-    from copycar.learn.base import save_base
-    from copycar.recordings import read
-    from copycar.vehicles import is_vehicle, open_vehicle
+    with loading_torch():
+        from copycar.learn.base import save_base
+        from copycar.recordings import read
+        from copycar.vehicles import is_vehicle, open_vehicle
 
     if is_vehicle(args.target):
         with open_vehicle(args.target) as vehicle:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from copycar.cli.driving import has_display
 from copycar.cli.evaluate import print_scores
-from copycar.cli.terminal import command_line, out, parse, progress
+from copycar.cli.terminal import command_line, loading_torch, out, parse, progress
 
 
 @dataclass
@@ -21,11 +21,10 @@ class Args:
 
 def main(argv: list[str]) -> None:
     args = parse(Args, "demo", argv)
-    with progress() as report:
-        report("Starting", 0.0)
+    with loading_torch():
         from copycar.demo import demo
 
-        report("Starting", 1.0)
+    with progress() as report:
         made = demo(args.folder, report)
     print_scores(made.scores)
     out.print(f"\nThe report, with a film of each drive: {made.report.absolute().as_uri()}", style="bold")

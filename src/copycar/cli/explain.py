@@ -54,6 +54,8 @@ def main(argv: list[str]) -> None:
             out.print(f"  {each.conclusion}", style=COLOURS.get(each.reliance))
         for line in (explanation.attention_in_words, *explanation.notes):
             out.print(line)
+    if args.film or args.report:
+        err.print("Filming its attention...", style="dim")
     if args.picture:
         explanation.write_picture(args.picture)
     if args.film:

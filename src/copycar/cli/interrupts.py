@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
+STATUS = 130
 ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 INSISTING_S = 0.5  # a second Ctrl-C sooner than this is an echo of the first
 heard: dict[int, float] = {}  # when each signal first came
+_nothing_to_unwind = False
 
 
 def listen() -> None:
@@ -27,8 +32,21 @@ def stop_listening() -> None:
             signal.signal(number, signal.SIG_DFL)
 
 
+@contextmanager
+def nothing_to_unwind() -> Iterator[None]:
+    """For slow imports before a command has opened anything, in which Ctrl-C can end the process on the spot."""
+    global _nothing_to_unwind
+    _nothing_to_unwind = True
+    try:
+        yield
+    finally:
+        _nothing_to_unwind = False
+
+
 def _interrupt(number: int, frame: FrameType | None) -> None:
     """Compiled libraries abort, or swallow it, if they are interrupted as they load. So the first waits for that."""
+    if _nothing_to_unwind:
+        os._exit(STATUS)
     if number in ENDINGS and any(earlier in ENDINGS for earlier in heard):
         return  # a closed terminal says so twice, and the second must not break off the unwinding
     first = heard.setdefault(number, time.monotonic())

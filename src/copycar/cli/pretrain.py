@@ -8,7 +8,7 @@ from typing import Annotated
 
 from tyro.conf import arg
 
-from copycar.cli.terminal import out, parse, progress
+from copycar.cli.terminal import loading_torch, out, parse, progress
 
 
 @dataclass
@@ -26,10 +26,11 @@ class Args:
 
 def main(argv: list[str]) -> None:
     args = parse(Args, "pretrain", argv)
-    with progress() as report:
-        report("rendering", 0.0)
+    with loading_torch():
         from copycar.learn.pretrain import SAMPLES, WORLDS, pretrain
 
+    with progress() as report:
+        report("rendering", 0.0)
         error = pretrain(args.output, args.worlds or WORLDS, args.samples or SAMPLES, args.seed, report)
     out.print(f"Wrote {args.output}")
     if error is not None:

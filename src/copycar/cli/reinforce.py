@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from tyro.conf import Positional, arg
 
 from copycar.cli.driving import DrivingArgs, announce
-from copycar.cli.terminal import err, out, parse, print_json, progress, suggest
+from copycar.cli.terminal import err, loading_torch, out, parse, print_json, progress, suggest
 
 if TYPE_CHECKING:
     from copycar.cockpit import Cockpit
@@ -53,11 +53,12 @@ class Args(DrivingArgs):
 
 def main(argv: list[str]) -> None:
     args = parse(Args, "reinforce", argv)
-    from copycar.cli.judge_keys import terminal_keys
-    from copycar.cockpit.units import parse_speed
-    from copycar.learn.dqn_recipes import reward_named
-    from copycar.trials import reinforce
-    from copycar.vehicles import VehicleOptions, open_vehicle
+    with loading_torch():
+        from copycar.cli.judge_keys import terminal_keys
+        from copycar.cockpit.units import parse_speed
+        from copycar.learn.dqn_recipes import reward_named
+        from copycar.trials import reinforce
+        from copycar.vehicles import VehicleOptions, open_vehicle
 
     @contextmanager
     def attend(cockpit: Cockpit) -> Iterator[None]:
@@ -103,10 +104,14 @@ def main(argv: list[str]) -> None:
 
 
 def _tell(result: ReinforceResult) -> None:
+    from copycar.evaluate.wording import counted
+
     if result.episodes_to_solve:
-        out.print(f"Solved after {result.episodes_to_solve} episodes.")
+        out.print(f"Solved after {counted(result.episodes_to_solve, 'episode')}.")
     elif result.episodes:
-        out.print(f"Not solved after {result.episodes} episodes. The same command goes on, up to any --episodes.")
+        out.print(
+            f"Not solved after {counted(result.episodes, 'episode')}. The same command goes on, up to any --episodes."
+        )
     out.print(f"Wrote {result.path}" if result.path else "Nothing was learnt, so no model was written.")
     if result.episodes:
         out.print(f"The recordings and a plot of distance against episodes are in {result.folder}")

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import tyro
 from rich.console import Console
 
+from copycar.cli.interrupts import nothing_to_unwind
 from copycar.core import Progress
 
 Args = TypeVar("Args")
@@ -44,13 +45,21 @@ def print_json(result: dict[str, Any]) -> None:
 
 
 def command_line(*words: object) -> str:
-    """Quoted, so that it can be pasted into this system's shell."""
+    """Quoted, so that it can be pasted into this system's shell. A car's link is a secret, and is left out."""
     join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    return join(["copycar", *map(str, words)])
+    return join(["copycar", *("LINK" if "token=" in word else word for word in map(str, words))])
 
 
 def suggest(*words: object) -> None:
     err.print(f"Next: {command_line(*words)}", style="cyan")
+
+
+@contextmanager
+def loading_torch() -> Iterator[None]:
+    """Round the imports that take seconds, before anything is opened."""
+    with nothing_to_unwind():
+        err.print("Loading torch...", style="dim")
+        yield
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import tyro
 
-from copycar.cli.terminal import command_line, err, out, parse, progress, suggest
+from copycar.cli.terminal import command_line, err, loading_torch, out, parse, progress, suggest
 from copycar.core import UDACITY, CopycarError
 from copycar.files import check_output
 
@@ -62,11 +62,11 @@ def main(argv: list[str]) -> None:
             err.print(
                 f"{recording.path}: skipped {len(recording.skipped)}, the first being {first.where} ({first.why})."
             )
-    with progress() as report:
-        report("reading", 0.0)
+    with loading_torch():
         from copycar.learn.examples import Stated
         from copycar.learn.train import train
 
+    with progress() as report:
         result = train(
             recordings,
             args.output,

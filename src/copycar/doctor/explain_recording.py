@@ -55,6 +55,7 @@ class _Hindered(Autopilot):
 
 def what_ifs_on_recording(model: Model, recording: Recording, progress: Progress) -> Trials:
     model.check_camera(recording.spec.camera.width, recording.spec.camera.height)
+    progress("Taking cues away", 0.0)
     kept = np.flatnonzero(~recording.excluded)
     views = _views(recording, kept[:: 1 + len(kept) // SAMPLED_FRAMES])
     rate_hz = recording.spec.rate_hz

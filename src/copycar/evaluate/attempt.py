@@ -41,7 +41,6 @@ def attempt(
     if isinstance(driver, Autopilot):
         speed = speed or driver.speed
         driver = _AtSpeed(driver, speed)
-    progress(f"Driving {name}", 0.0)
     if not isinstance(vehicle, Simulated):
         seconds = seconds or _longest_s(vehicle.spec)
         run = measure(name, vehicle, driver, seed, seconds, video, progress)

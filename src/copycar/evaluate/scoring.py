@@ -157,6 +157,7 @@ def _try(
         video = Path(stack.enter_context(TemporaryDirectory()), "drive.mp4") if terms.filmed else None
         subject = trial.subject
         if isinstance(subject, str):  # a caller's own vehicle is the caller's to enter and leave
+            progress(f"Driving {trial.name}", 0.0)
             subject = stack.enter_context(open_vehicle(subject + ",rescue" * trial.simulated, terms.options))
         pilot = pilot or open_model(BASE, subject if isinstance(subject, Recording) else subject.spec)
         if isinstance(subject, Recording):

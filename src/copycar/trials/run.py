@@ -270,7 +270,7 @@ class Run:
         if not attempt.test:
             self._remember_attempt(attempt)
         elif (test := self.journal.latest_test) and test.decided:
-            self._tell(f"Test after {test.episode} episodes: passed {test.passes} of {len(test.runs)} runs.")
+            self._tell(f"Test after episode {test.episode}: passed {test.passes} of {len(test.runs)}.")
             if test.solved:
                 _copy(self._model().path, self._solved)
             self.write_up()
