@@ -2,7 +2,7 @@
 
 The emulated board's motors move the simulator's Lego car. It pulls left, has play in its steering, wakes up off
 centre and is wired the wrong way round. A script stands in for the owner, at the terminal and on the page.
-Name stages to run only those, on what an earlier run left: calibrate record train drive reinforce.
+The later parts drive with the car.toml that `calibration` leaves.
 """
 
 import asyncio
@@ -14,11 +14,9 @@ import sys
 import time
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 import aiohttp
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from harness import COPYCAR, WORK, empty, figure, needs, run, timed
 from stand_ins import free_port
 from stand_ins.bench import Bench
 from stand_ins.boards import LegoCar
@@ -28,16 +26,14 @@ from copycar import Command, read
 from copycar.drivers.scripted import Expert
 from copycar.vehicles.car.config import read_config, write_config
 
-WORK = Path(__file__).parent / "work" / "car_end_to_end"
 RECORD_LAPS = 2
 WHEEL_M = 0.112  # geared up two to one, for the garden's usual 0.6 m/s
 REINFORCE_EPISODES = 10
-COPYCAR = [sys.executable, "-m", "copycar"]
 
 
 def copycar(bench, *words, **streams):
     command = [*COPYCAR, *map(str, words)]
-    return subprocess.Popen(command, cwd=WORK, env=bench.environment, text=True, **streams)
+    return subprocess.Popen(command, cwd=WORK, env=bench.environment, text=True, **{"stdout": sys.stderr, **streams})
 
 
 @contextmanager
@@ -49,6 +45,12 @@ def running(bench, *words, **streams):
             process.terminate()
 
 
+def on_the_bench(track="garden"):
+    lego = LegoCar(("C", -1), ("B", 1), ("A", -1), travel_deg=140, start_deg=-45, backlash_deg=9, pull=-0.08)
+    lego.wheel_diameter_m = WHEEL_M
+    return Bench(lego, WORK, Garden(track))
+
+
 def calibrate(bench):
     assert copycar(bench, "car", "init").wait() == 0
     config = read_config(WORK / "car.toml")
@@ -58,14 +60,16 @@ def calibrate(bench):
     owner = Owner(bench)
     with copycar(bench, "car", "calibrate", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         for line in process.stdout:
-            print("  " + line.rstrip())
+            print(line, end="", file=sys.stderr)
             if asked := re.search(r"\[(.*)\]$|Press Enter", line.rstrip()):
                 print(owner(line, asked[1]), file=process.stdin, flush=True)
     assert process.returncode == 0
-    print(f"check after calibrating: status {copycar(bench, 'car', 'check').wait()} (target 0)")
+    assert copycar(bench, "car", "check").wait() == 0
     car, steering = bench.car, read_config(WORK / "car.toml").steering
     left = steering.trim * 0.95 * car.travel_deg / (car.travel_deg - car.backlash_deg) + car.pull
-    print(f"pull: {car.pull:+.3f} of full steering before, {left:+.3f} after (target within 0.01)")
+    figure(
+        f"A pull of {car.pull} of full steering, after `car calibrate`", f"{left:+.3f}", "Within 0.01", abs(left) < 0.01
+    )
 
 
 async def at_the_page(process, port, hands):
@@ -109,9 +113,8 @@ class Navigator:
             journey = self.bench.world.journey
             if journey.lost:
                 self.rescues += 1
-                print(
-                    f"put back at {journey.distance_m:.1f} m, {journey.offset_m:+.2f} m aside, {journey.command.name}"
-                )
+                where = f"{journey.distance_m:.1f} m, {journey.offset_m:+.2f} m aside, {journey.command.name}"
+                print(f"Put back at {where}", file=sys.stderr)
                 journey.rescue()
         if state.get("halt"):
             order({"do": "go"})
@@ -138,11 +141,7 @@ def record(bench):
     with running(bench, "record", "car.toml", "-o", "garden.drive", "--port", port) as process:
         asyncio.run(at_the_page(process, port, hands))
     frames = len(read(WORK / "garden.drive"))
-    print(f"recorded: {frames} frames in {RECORD_LAPS} laps; left the path {navigator.rescues} times")
-
-
-def train(bench):
-    assert copycar(bench, "train", "garden.drive", "-o", "garden.onnx").wait() == 0
+    print(f"Recorded {frames} frames; left the path {navigator.rescues} times", file=sys.stderr)
 
 
 def drive(bench):
@@ -154,9 +153,12 @@ def drive(bench):
     with running(bench, "drive", "garden.onnx", "car.toml", "--port", port) as process:
         asyncio.run(at_the_page(process, port, hands))
     truth = bench.world.journey.truth()
-    print(
-        f"a garden lap by commands: {truth.distance_m:.0f} m, {truth.junctions_correct} of {truth.junctions} junctions "
-        f"as told, put back {navigator.rescues} times (target 0)"
+    figure(
+        "The emulated Lego car records, trains, and drives a garden lap by commands",
+        f"{truth.junctions_correct} of {truth.junctions} junctions in {truth.distance_m:.0f} m; "
+        f"put back {navigator.rescues} times",
+        "Never put back",
+        not navigator.rescues,
     )
 
 
@@ -178,7 +180,6 @@ def judge_attempt(bench, learner, part, seed):
 
 
 def reinforce(bench):
-    bench.world = Garden("paper")
     shutil.rmtree(WORK / "paper-run", ignore_errors=True)
     finished = {"training": [], "test": []}
     with running(bench, "car", "serve", "--host", "127.0.0.1", "--port", 0, stdout=subprocess.PIPE) as server:
@@ -187,30 +188,37 @@ def reinforce(bench):
         # The laptop has none of the car's devices.
         with subprocess.Popen(command, cwd=WORK, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as learner:
             for seed, line in enumerate(learner.stderr):
-                print("  " + line.rstrip())
+                print(line, end="", file=sys.stderr)
                 if place := re.search(r"start of the (\w+) part", line):
                     finished[place[1]].append(judge_attempt(bench, learner, place[1], seed))
-    print(
-        f"reinforce through car serve: status {learner.returncode} (target 0); finished "
-        + " and ".join(f"{sum(runs)} of {len(runs)} {part} runs" for part, runs in finished.items())
+    assert learner.returncode == 0
+    figure(
+        f"`reinforce` through `car serve`, {REINFORCE_EPISODES} episodes",
+        "Finished " + " and ".join(f"{sum(runs)} of {len(runs)} {part} runs" for part, runs in finished.items()),
+        "Finishes every test run",
+        bool(finished["test"]) and all(finished["test"]),
     )
 
 
-STAGES = {stage.__name__: stage for stage in (calibrate, record, train, drive, reinforce)}
+def calibration():
+    empty()
+    with on_the_bench() as bench:
+        calibrate(bench)
 
 
-def main():
-    names = sys.argv[1:] or list(STAGES)
-    if "calibrate" in names:
-        shutil.rmtree(WORK, ignore_errors=True)
-        WORK.mkdir(parents=True)
-    lego = LegoCar(("C", -1), ("B", 1), ("A", -1), travel_deg=140, start_deg=-45, backlash_deg=9, pull=-0.08)
-    lego.wheel_diameter_m = WHEEL_M
-    with Bench(lego, WORK, Garden()) as bench:
-        for name in names:
-            STAGES[name](bench)
+def lap():
+    needs((WORK / "car.toml").exists(), "the part named calibration")
+    with on_the_bench() as bench:
+        record(bench)
+        timed(*COPYCAR, "train", "garden.drive", "-o", "garden.onnx", cwd=WORK)
+        drive(bench)
+
+
+def trial_and_error():
+    needs((WORK / "car.toml").exists(), "the part named calibration")
+    with on_the_bench("paper") as bench:
+        reinforce(bench)
 
 
 if __name__ == "__main__":
-    sys.stdout.reconfigure(line_buffering=True)
-    main()
+    run(calibration, lap, trial_and_error)

@@ -7,19 +7,19 @@ import sys
 from pathlib import Path
 
 from car_load import measure
+from harness import WORK, figure, listed, run
 
 ROOT = Path(__file__).resolve().parents[1]
-WORK = Path(__file__).parent / "work" / "car_install"
 
 
-def run(*words):
+def call(*words):
     subprocess.run(list(map(str, words)), cwd=WORK, check=True)
 
 
 def install(name, *requirements):
     shutil.rmtree(WORK / name, ignore_errors=True)
-    run(sys.executable, "-m", "venv", name)
-    run(WORK / name / "bin" / "pip", "install", "--quiet", *requirements)
+    call(sys.executable, "-m", "venv", name)
+    call(WORK / name / "bin" / "pip", "install", "--quiet", *requirements)
     return WORK / name
 
 
@@ -38,23 +38,23 @@ def size_on_a_pi(uv, python, numpy):
     assert "brickpi3==" in pinned and "torch" not in pinned
     shutil.rmtree(WORK / "pi", ignore_errors=True)
     packages = [line for line in pinned.splitlines() if re.match(r"[\w.-]+==", line) and "spidev" not in line]
-    run(uv, "pip", "install", "--target", "pi", "--no-deps", "--compile-bytecode", "--quiet", *pi, *packages, ROOT)
+    call(uv, "pip", "install", "--target", "pi", "--no-deps", "--compile-bytecode", "--quiet", *pi, *packages, ROOT)
     return size_mb(WORK / "pi")
 
 
-def main():
-    WORK.mkdir(parents=True, exist_ok=True)
+def size():
     uv = install("uv", "uv") / "bin" / "uv"
-    for python, numpy in (("3.11", "numpy==1.24.2"), ("3.13", "numpy>=2")):
-        size = size_on_a_pi(uv, python, numpy)
-        print(f"aarch64, Python {python}, {numpy}: resolves, and takes {size:.0f} MB (target 350)")
-    empty_mb = size_mb(install("empty", "pip"))
-    for name, numpy in (("numpy1", "numpy==1.24.2"), ("numpy2", "numpy>=2")):
-        # On a Pi the boards' libraries come unasked.
-        venv = install(name, ROOT, numpy, "brickpi3", "adafruit-circuitpython-pca9685")
-        print(f"{numpy}: {size_mb(venv) - empty_mb:.0f} MB here, on top of an empty venv's {empty_mb:.0f} (target 350)")
-        measure(numpy, venv / "bin" / "python")
+    sizes = [size_on_a_pi(uv, "3.11", "numpy==1.24.2"), size_on_a_pi(uv, "3.13", "numpy>=2")]
+    figure("A car's install, for aarch64 on Python 3.11, 3.13", listed(sizes, "{:.0f} MB"), "350 MB", max(sizes) < 350)
+
+
+def numpy():
+    boards = "brickpi3", "adafruit-circuitpython-pca9685"  # on a Pi they come unasked
+    venvs = (install("car", ROOT, version, *boards) for version in ("numpy==1.24.2", "numpy>=2"))
+    memory = [measure("open", venv / "bin" / "python")[0] for venv in venvs]
+    what = "That install driving and recording with the page open, on NumPy 1.24, 2"
+    figure(what, listed(memory, "{:.0f} MB"), "150 MB of memory", max(memory) < 150)
 
 
 if __name__ == "__main__":
-    main()
+    run(size, numpy)

@@ -14,8 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import psutil
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from harness import WORK, figure, listed, run
 from stand_ins import free_port, wait_until
 from stand_ins.bench import Bench
 from stand_ins.boards import LegoCar
@@ -27,10 +26,10 @@ from copycar import read
 from copycar.vehicles.car.config import write_config
 from copycar.vehicles.car.vehicle import describe
 
-WORK = Path(__file__).parent / "work" / "car_load"
 CAR = replace(LEGO, camera=replace(LEGO.camera, rate_hz=30.0))
 DRIVE_S = 12
-HEARTBEAT_S = 0.048  # the page's 40 ms, rounded up to its polling
+POLL_S, HEARTBEAT_S = 0.016, 0.04  # as in cockpit.js
+HANDS_OFF = {"do": "hands", "steer": None, "throttle": None, "ramped": True}
 
 
 def model():
@@ -44,23 +43,25 @@ def model():
 
 def watch(port):
     """Says to the car all that an open page does, and presses go whenever it is held."""
-    page, sending = WebSocket(f"http://127.0.0.1:{port}/", "/live"), threading.Lock()
+    page, sending, said_at = WebSocket(f"http://127.0.0.1:{port}/", "/live"), threading.Lock(), [0.0]
 
     def say(**order):
         with sending:
             page.send(json.dumps(order))
+            said_at[0] = time.monotonic()
 
     def beat():
         with suppress(OSError):
             while True:
-                say(do="hands", steer=None, throttle=None, ramped=True)
-                time.sleep(HEARTBEAT_S)
+                if time.monotonic() - said_at[0] >= HEARTBEAT_S:
+                    say(**HANDS_OFF)
+                time.sleep(POLL_S)
 
     threading.Thread(target=beat, daemon=True).start()
     with page, suppress(OSError, EOFError):
         while True:
             if isinstance(message := page.receive(), bytes):
-                say(do="seen")
+                say(**HANDS_OFF, seen=True)
             elif json.loads(message).get("halt"):
                 say(do="go")
 
@@ -76,8 +77,8 @@ def cpu_seconds(processes):
     return sum(int(path.read_text().split()[0]) for path in counts) / 1e9
 
 
-def measure(name, python=sys.executable, page=None):
-    """`page` is None, "served" or "open"."""
+def measure(page, python=sys.executable):
+    """Peak megabytes, and milliseconds of CPU a frame. `page` is None, "served" or "open"."""
     port, options = free_port(), {"stdin": subprocess.PIPE, "stderr": subprocess.DEVNULL, "bufsize": 0}
     command = [python, "-m", "copycar", "drive", model(), "car.toml", "--record", "run.drive"]
     command += ["--port", str(port)] if page else ["--headless"]
@@ -98,11 +99,15 @@ def measure(name, python=sys.executable, page=None):
                 program.terminate()
         times = read(Path(folder, "run.drive")).time
     rate = (len(times) - 1) / (times[-1] - times[0])
-    print(f"{name}: {sum(memory):.0f} MB of memory, the watchdog's {memory[1]:.0f} included (target 150)")
-    print(f"{name}: {1000 * cpu / (rate * (ended - began)):.2f} ms of CPU a frame, at {rate:.0f} Hz (target 2)")
+    return sum(memory), 1000 * cpu / (rate * (ended - began))
+
+
+def load():
+    memory, cpu = zip(*map(measure, (None, "served", "open")), strict=True)
+    ways = "headless, with the page served, with it open"
+    figure(f"A car driving while recording, memory: {ways}", listed(memory, "{:.0f} MB"), "150 MB", max(memory) < 150)
+    figure("The same, one core's time a frame, emulation included", listed(cpu, "{:.2f} ms"), "2 ms", max(cpu) < 2)
 
 
 if __name__ == "__main__":
-    measure("Headless")
-    measure("The page served", page="served")
-    measure("The page open", page="open")
+    run(load)

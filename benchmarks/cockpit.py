@@ -3,17 +3,14 @@
 import os
 import random
 import re
-import shutil
 import subprocess
-import sys
 import threading
 import time
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
-from playwright.sync_api import sync_playwright
+from harness import COPYCAR, WORK, empty, figure, run
 
 import copycar
 from copycar import images
@@ -21,7 +18,6 @@ from copycar.cli.driving import open_to_watch
 from copycar.cockpit import Cockpit
 from copycar.drivers.scripted import demonstrate
 
-WORK = Path(__file__).parent / "work" / "cockpit"
 KEY_PRESSES, LONG_FRAMES, SEEKS = 40, 100_000, 40
 
 # Notes the wall time of each key, click and picture drawn, as the page sees them.
@@ -43,15 +39,17 @@ window.drawn = (count) => new Promise(function look(done) {
 
 @contextmanager
 def spied_page():
-    found = (shutil.which(name) for name in ("chromium", "chromium-browser", "google-chrome"))
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=next(filter(None, found), None))
-        page = browser.new_page(viewport={"width": 1360, "height": 800})
+    from cockpit_rig import SIZES, chromium
+
+    empty()
+    with chromium() as browser:
+        page = browser.new_page(**SIZES["desktop"])
         page.add_init_script(SPY)
         yield page
+    empty()
 
 
-def driving(page):
+def drive_from(page):
     """As `copycar record sim:jungle` does it, with all three cameras."""
     options = copycar.VehicleOptions(real_time=True, sides=True)
     with open_to_watch("sim:jungle", options) as car, copycar.Recorder(WORK / "live.drive", car.spec) as recorder:
@@ -77,11 +75,12 @@ def driving(page):
     ]
     frames = [at for at in noted["frames"] if at > keys[0]]
     rate = (len(frames) - 1) / (frames[-1] - frames[0])
-    print(f"Frames drawn in the browser: {rate:.1f} a second, with {recorder.frames} recorded (target 30)")
-    print(f"Key to applied action: {np.median(delays):.0f} ms at the median, {max(delays):.0f} at worst (target 50)")
+    figure("Frames drawn in the browser, while recording", f"{rate:.1f} a second", "30", rate >= 30)
+    measured = f"{np.median(delays):.0f} ms, {max(delays):.0f} ms"
+    figure("A key in the browser to the applied action: median, worst", measured, "50 ms", max(delays) < 50)
 
 
-def reviewing(page):
+def review_in(page):
     with copycar.open_vehicle("sim:lake") as car, copycar.Recorder(WORK / "long.drive", car.spec) as recorder:
         lap = [(step, images.encode(step.observation.image, 75)) for step in demonstrate(car, "keyboard", 0.3)]
         for number in range(LONG_FRAMES):
@@ -89,7 +88,7 @@ def reviewing(page):
             seen = replace(step.observation, time=number / car.spec.rate_hz, jpeg=jpeg, resumed=False)
             recorder.append(replace(step, observation=seen, end=None))
     page.goto("about:blank")
-    command = [sys.executable, "-m", "copycar", "review", WORK / "long.drive", "--port", "0"]
+    command = [*COPYCAR, "review", WORK / "long.drive", "--port", "0"]
     no_screen = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}
     started = time.time()
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=no_screen) as review:
@@ -103,14 +102,19 @@ def reviewing(page):
                 time.sleep(0.15)
         finally:
             review.terminate()
-    print(f"review of {LONG_FRAMES:,} frames, command to first picture: {opened:.2f} s (target 2)")
-    print(f"A seek, findings under way: {np.median(seeks):.0f} ms median, {max(seeks):.0f} at worst (target 100)")
+    what = f"`review` of {LONG_FRAMES:,} frames: command to first picture; worst seek"
+    figure(what, f"{opened:.2f} s; {max(seeks):.0f} ms", "2 s; 100 ms", opened < 2 and max(seeks) < 100)
+
+
+def driving():
+    with spied_page() as page:
+        drive_from(page)
+
+
+def reviewing():
+    with spied_page() as page:
+        review_in(page)
 
 
 if __name__ == "__main__":
-    shutil.rmtree(WORK, ignore_errors=True)
-    WORK.mkdir(parents=True)
-    with spied_page() as page:
-        driving(page)
-        reviewing(page)
-    shutil.rmtree(WORK)
+    run(driving, reviewing)

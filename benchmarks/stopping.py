@@ -1,49 +1,62 @@
-"""How soon the motors are at zero after each fault: real processes and the real `brickpi3`, on an emulated board."""
+"""How soon the motors are at zero after each fault: real processes and the real `brickpi3`, on an emulated board.
+
+About ten minutes.
+"""
 
 import random
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from harness import WORK, figure, needs, run
 from stand_ins.faults import FAULTS, Run, seconds_to_stop, silence_ssh
 
-WORK = Path(__file__).parent / "work" / "stopping"
-TIMES = int(sys.argv[1]) if len(sys.argv) > 1 else 20
-AT_ONCE = 4  # cars; mostly they sleep, and what they take from one another only makes the figures worse
+TIMES = 20
+AT_ONCE = 3  # cars; mostly they sleep, and what they take from one another only makes the figures worse
 TARGET_MS = 300
 
 
-def trial(fault, board):
-    with tempfile.TemporaryDirectory(dir=WORK) as folder, Run(folder, board, fault.remote, fault.gamepad) as run:
-        run.go()
+def trial(name, board="lego"):
+    fault = FAULTS[name]
+    with tempfile.TemporaryDirectory(dir=WORK) as folder, Run(folder, board, fault.remote, fault.gamepad) as car:
+        car.go()
         time.sleep(random.uniform(0.2, 0.3))  # so that faults fall anywhere between two frames
-        return 1000 * seconds_to_stop(run, fault)
+        return 1000 * seconds_to_stop(car, fault)
 
 
-def silent_ssh_trial(number):
+def ssh_trial():
     with tempfile.TemporaryDirectory(dir=WORK) as folder:
-        return (result := silence_ssh(folder)) and 1000 * result[0]
+        needs(result := silence_ssh(folder), "a network namespace")
+        return 1000 * result[0]
 
 
-def report(name, times):
-    figures = f"worst {max(times):.0f} ms, median {np.median(times):.0f} ms, of {len(times)}"
-    print(f"{name}: {figures} (target {TARGET_MS} every time)", flush=True)
-
-
-def main():
-    WORK.mkdir(parents=True, exist_ok=True)
-    cases = [(name, "lego") for name in FAULTS] + [("hung loop", "servo"), ("SIGKILL of the program", "servo")]
+def repeated(attempt, *arguments):
     with ThreadPoolExecutor(AT_ONCE) as pool:
-        for name, board in cases:
-            report(f"{name}, {board} car", list(pool.map(trial, [FAULTS[name]] * TIMES, [board] * TIMES)))
-        if all(times := list(pool.map(silent_ssh_trial, range(TIMES)))):
-            report("SSH gone silent without closing, lego car", times)
+        times = list(pool.map(lambda _: attempt(*arguments), range(TIMES)))
+    print(*arguments, f"worst {max(times):.0f} ms", file=sys.stderr)
+    return times
+
+
+def report(what, times):
+    measured = f"{np.median(times):.0f} ms at the median, {max(times):.0f} ms at worst"
+    figure(f"Motors at zero after {what}, {TIMES} times", measured, f"{TARGET_MS} ms", max(times) <= TARGET_MS)
+
+
+def faults():
+    cases = [(name, "lego") for name in FAULTS if name != "hung watchdog"]
+    cases += [("hung loop", "servo"), ("SIGKILL of the program", "servo")]
+    report(f"each of {len(cases)} faults", [ms for case in cases for ms in repeated(trial, *case)])
+
+
+def watchdog():
+    report("the watchdog hangs", repeated(trial, "hung watchdog"))
+
+
+def ssh():
+    report("an SSH session goes silent without closing", repeated(ssh_trial))
 
 
 if __name__ == "__main__":
-    main()
+    run(faults, watchdog, ssh)

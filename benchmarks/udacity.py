@@ -1,35 +1,18 @@
-"""How soon `copycar drive MODEL udacity` is ready, and how fast it answers, seen from the simulator's side.
-
-Give a model file, or let it train one on a lap of the lake.
-"""
+"""How soon `copycar drive MODEL udacity` is ready, and how fast it answers, seen from the simulator's side."""
 
 import subprocess
-import sys
 import time
-from pathlib import Path
 
 import numpy as np
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from harness import COPYCAR, WORK, figure, run
 from stand_ins import free_port, wait_until
 from stand_ins.udacity import Road, UdacitySimulator
 
 import copycar
 from copycar import images
+from copycar.learn.base import save_base
 
-WORK = Path(__file__).parent / "work" / "udacity"
-COPYCAR = [sys.executable, "-m", "copycar"]
 STARTS, FRAMES, FRAME_S = 5, 300, 0.01
-
-
-def trained_model():
-    model, lap = WORK / "lake.onnx", WORK / "lake.drive"
-    if not model.exists():
-        WORK.mkdir(parents=True, exist_ok=True)
-        lap.unlink(missing_ok=True)
-        subprocess.run([*COPYCAR, "record", "sim:lake", "-o", lap, "--driver", "expert", "--laps", "1"], check=True)
-        subprocess.run([*COPYCAR, "train", lap, "-o", model], check=True)
-    return model
 
 
 def one_run(model, jpeg):
@@ -50,16 +33,16 @@ def one_run(model, jpeg):
                 process.terminate()
 
 
-def main():
-    model = sys.argv[1] if len(sys.argv) > 1 else trained_model()
+def replies():
     with copycar.open_vehicle("sim:lake") as car:
+        model = save_base(car.spec, WORK / "base.onnx")  # the default net, so it costs what a trained model does
         jpeg = images.encode(car.reset().observation.image)
     readies, latencies = zip(*(one_run(model, jpeg) for _ in range(STARTS)), strict=True)
-    median, p99 = 1000 * np.percentile(latencies, [50, 99])
-    print(f"telemetry to reply, median: {median:.2f} ms (target 2; {np.size(latencies)} frames of {len(jpeg)} bytes)")
-    print(f"telemetry to reply, p99: {p99:.2f} ms (target 5)")
-    print(f"drive ready, start to first reply: {np.median(readies):.2f} s (target 1; median of {STARTS})")
+    (median, p99), ready = 1000 * np.percentile(latencies, [50, 99]), np.median(readies)
+    what = "Udacity's telemetry to our reply, against a stand-in: median, p99"
+    figure(what, f"{median:.1f} ms, {p99:.1f} ms", "2 ms, 5 ms", median < 2 and p99 < 5)
+    figure("`drive MODEL udacity`, from its start to its first reply", f"{ready:.2f} s", "1 s", ready < 1)
 
 
 if __name__ == "__main__":
-    main()
+    run(replies)

@@ -31,6 +31,7 @@ class SlowStudent:
 
     def run(self, job, progress=None, data=(), output=None, **settings):
         if job == "training":
+            self.net = settings["net"]
             self.lessons.append([read(path) for path in data])
             self.may_finish.wait()
             if self.refusals:
@@ -50,7 +51,7 @@ def test_the_old_model_drives_on_until_the_new_one_has_learnt_the_takeovers(tmp_
     monkeypatch.setattr(coaching, "FEWEST_LABELS", 5)
     monkeypatch.setattr(controls, "SILENCE_S", 600)
     model = Model(write_tiny_model(tmp_path / "old.onnx", car.spec, gain=0, bias=0.25))
-    with coaching.Coach(car, model, tmp_path / "new.onnx") as coach:
+    with coaching.Coach(car, model, tmp_path / "new.onnx", net="mine.py:Net") as coach:
         cockpit, thread = coach.cockpit, threading.Thread(target=coach.run, daemon=True)
         thread.start()
         for lesson in range(refusals + 1):
@@ -70,7 +71,7 @@ def test_the_old_model_drives_on_until_the_new_one_has_learnt_the_takeovers(tmp_
         cockpit.orders["finish"]()
         thread.join()
     assert car.actions[-1].steer == -0.5, "the model's own 0.25 was no label"
-    assert len(student.lessons[-1]) == refusals + 1 and not coach.has_unlearnt
+    assert len(student.lessons[-1]) == refusals + 1 and not coach.has_unlearnt and student.net == "mine.py:Net"
     assert coach.rounds[0].takeovers >= 1 and coach.chart.series[""][1] > coach.chart.series[""][2] == 0
 
 

@@ -9,6 +9,7 @@ import pytest
 from cockpit_rig import Toy, running, until
 from hypothesis import given
 from hypothesis import strategies as st
+from stand_ins.websocket import WebSocket
 
 from copycar.cockpit import Cockpit, Key, Mode
 from copycar.cockpit.controls import Controls, Halt, Hands
@@ -138,6 +139,27 @@ def test_only_the_recovery_is_recorded_and_the_histogram_follows_erasing(tmp_pat
         assert tape.undo_erase() == 100 and tape.labels == 190 and tape.undo_erase() == 0
     recording = read(tmp_path / "run.drive")
     assert recording.labelled.sum() == 190 and len(set(recording.episode)) == 2
+
+
+def test_a_long_recording_is_counted_in_full_but_remembered_only_as_far_as_erasing_goes(tmp_path, monkeypatch):
+    monkeypatch.setattr("copycar.recordings.recorder.ERASABLE_FRAMES", 30)
+    car = Toy()
+    with Recorder(tmp_path / "run.drive", car.spec) as recorder:
+        cockpit = Cockpit(car, lambda frame: 0.0, recorder=recorder)
+        list(islice(cockpit.run(), 100))
+        tape = cockpit.tape
+        assert len(tape._kept) == 30 and tape.to_dict()["frames"] == 100
+        assert (tape.erase(), tape.erase(), tape.undo_erase(), tape.to_dict()["frames"]) == (30, 0, 30, 100)
+
+
+def test_the_pages_silence_stops_the_car_while_the_loop_is_busy():
+    car = Toy(physical=True)
+    cockpit = Cockpit(car, lambda frame: 0.0)
+    with cockpit.serve(port=0) as server, WebSocket(server.link, "/live") as page:
+        page.send('{"do": "hands", "steer": null, "throttle": null, "ramped": false}')
+        page.send('{"do": "go"}')
+        until(lambda: car.stops and not car.armed)
+        assert cockpit.controls.halt() is Halt.LOST
 
 
 def test_a_judge_needs_no_page():

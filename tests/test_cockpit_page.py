@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from tiny_model import write_tiny_model
 
 from copycar.cockpit import Chart, Cockpit, Key, controls, viewers
-from copycar.core import Action, Command
+from copycar.core import Action, Command, CopycarError
 from copycar.model import Model
 from copycar.recordings import Recorder, read
 
@@ -243,3 +243,20 @@ def test_a_browser_is_refused_without_the_token_and_from_another_origin(open_pag
             page.goto(f"http://127.0.0.1:{other.server_port}/")
             other.shutdown()
         assert page.evaluate(connect, f"{bare}live?token=secret") == "refused"
+
+
+def test_the_page_says_why_a_drive_had_to_end(open_page, tmp_path, monkeypatch):
+    def fill_up(step):
+        raise CopycarError("Recording to <run>.drive has stopped. Free some disk space.")
+
+    car = Toy(paced=True)
+    with Recorder(tmp_path / "run.drive", car.spec) as recorder:
+        monkeypatch.setattr(recorder, "append", fill_up)
+        cockpit = Cockpit(car, lambda frame: 0.0, recorder=recorder)
+        with cockpit.serve(port=0) as server:
+            page = open_page(server.link, "phone")
+            expect(page.locator("#title")).to_have_text("toy")
+            with pytest.raises(CopycarError):
+                list(cockpit.run())
+            assert car.stops
+    expect(page.locator("#curtain")).to_contain_text("<run>.drive has stopped")

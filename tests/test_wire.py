@@ -256,7 +256,10 @@ def test_a_served_cars_description():
     wrong = st.sampled_from(ODD_NUMBERS[:4] + NOT_NUMBERS[7:])
     cameras = spoilt(spec["camera"], wrong, ["width", "height", "focal_px"])
 
-    @given(spoilt(spec, wrong) | spoilt(spec, cameras, ["camera"]))
+    @given(
+        spoilt(spec, wrong, ["camera", "rate_hz", "wheelbase_m", "cruise_speed", "cruise_throttle"])
+        | spoilt(spec, cameras, ["camera"])
+    )
     @example(json.dumps(spec) + " " * 70_000)
     @example(json.dumps({**spec, "rate_hz": 0}))
     def check(text):
@@ -300,7 +303,7 @@ def test_orders_from_the_cockpits_page(tmp_path, monkeypatch):
 
 def test_a_page_that_never_reads_slows_neither_the_car_nor_the_end(impatient):
     with running(Cockpit(Noisy(paced=True), lambda frame: 0.0)) as (link, steps):
-        never_reads(WebSocket(link, "/live"), '{"do": "seen"}')
+        never_reads(WebSocket(link, "/live"), '{"seen": true}')
         before = len(steps)
         wait_until(lambda: len(steps) > before)
 

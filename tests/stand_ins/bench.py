@@ -16,6 +16,7 @@ from stand_ins import wait_until
 
 PI = Path(__file__).parent / "pi"
 TICK_S = 0.004
+REPLY = struct.Struct("=BI")  # errno, length
 
 
 class Noise:
@@ -81,20 +82,20 @@ class Bench:
         wait_until(lambda: self._gamepad).sendall(struct.pack("IhBB", 0, value, kind, number))
 
     def _handle(self, link, address, server):
-        request = link.recv(4096)
-        device, payload = request[:1], request[1:]
-        if device == b"j" and self.gamepad_plugged:
-            # The kernel first reports every control as it stands: here, the arming button is stuck down.
-            link.sendall(b"\0" + struct.pack("IhBB", 0, 1, 0x81, 0))
-            self._gamepad = link.dup()
-            link.close()
-            return
-        try:
-            reply = b"\0" + (self._capture(payload) if device == b"c" else self._transfer(device, payload))
-        except OSError as error:
-            reply = bytes([error.errno])
         with suppress(OSError):
-            link.sendall(reply)
+            while request := link.recv(4096):
+                device, payload = request[:1], request[1:]
+                if device == b"j" and self.gamepad_plugged:
+                    # The kernel first reports every control as it stands: here, the arming button is stuck down.
+                    link.sendall(REPLY.pack(0, 0) + struct.pack("IhBB", 0, 1, 0x81, 0))
+                    self._gamepad = link.dup()
+                    link.close()
+                    return
+                try:
+                    number, reply = 0, self._capture(payload) if device == b"c" else self._transfer(device, payload)
+                except OSError as error:
+                    number, reply = error.errno, b""
+                link.sendall(REPLY.pack(number, len(reply)) + reply)
 
     def _transfer(self, device, payload):
         bus = getattr(self.car, {b"s": "spi", b"i": "i2c"}.get(device, "none"), None)

@@ -7,6 +7,7 @@ import struct
 from urllib.parse import urlsplit
 
 FRAGMENT_BYTES = 1016  # as Udacity's simulator cuts them
+HANDSHAKE_S = 20
 CONTINUATION, TEXT, BINARY, CLOSE, PING, PONG = 0, 1, 2, 8, 9, 10
 
 
@@ -16,7 +17,7 @@ class WebSocket:
     def __init__(self, link, path, patience_s=None):
         url = urlsplit(link)
         # Nagle's algorithm stays on, as it does in Unity.
-        self.socket = socket.create_connection(("127.0.0.1", url.port), patience_s)
+        self.socket = socket.create_connection(("127.0.0.1", url.port), HANDSHAKE_S)
         self.unread = b""
         try:
             self.socket.sendall(
@@ -30,6 +31,7 @@ class WebSocket:
                 head += self._read(1)
             if b" 101 " not in head.splitlines()[0]:
                 raise EOFError(head)
+            self.socket.settimeout(patience_s)
         except BaseException:
             self.socket.close()
             raise

@@ -93,7 +93,7 @@ class Cockpit:
         from copycar.cockpit.server import Server
         from copycar.cockpit.viewers import Viewers
 
-        return Server("cockpit.html", Viewers(self).add_routes, host, port)
+        return Server("cockpit", Viewers(self).add_routes, host, port)
 
     def drive(self, driver: DriverLike | None = None, seed: int | None = None) -> Generator[Step, None, None]:
         """One episode, as `copycar.drive` yields it. While the car is held, steps go on with the stop applied."""

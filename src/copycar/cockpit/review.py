@@ -47,7 +47,7 @@ class Review:
 
     def serve(self, host: str = LOOPBACK, port: int | None = None) -> Server:
         """The page, for a `with` block. Its `link` is the address to open."""
-        return Server("review.html", self._add_routes, host, port)
+        return Server("review", self._add_routes, host, port)
 
     def edit(self, kind: Any, first: int, last: int, command: Command = Command.FOLLOW) -> None:
         """Excludes, restores or gives a command to the frames from first to last, both included."""
@@ -132,7 +132,7 @@ class Review:
         recording = self.recording
         return web.json_response(
             {
-                "name": recording.path.absolute().parent.name if recording.kind == "udacity" else recording.path.name,
+                "name": recording.name,
                 "frames": len(recording),
                 "rate": recording.spec.rate_hz,
                 "unit": usual_unit(recording.spec),
@@ -191,6 +191,6 @@ class Review:
     async def _save(self, request: web.Request, change: Callable[[], None]) -> web.Response:
         try:
             await asyncio.to_thread(change)
-        except (CopycarError, OSError) as error:
+        except CopycarError as error:
             raise web.HTTPBadRequest(text=str(error)) from None
         return await self._get_summary(request)

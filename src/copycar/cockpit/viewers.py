@@ -1,7 +1,7 @@
 """The browsers that are connected: one controls, the others watch, and each gets only the frames that it keeps up with.
 
 Down go JSON objects holding whatever has changed, and frames: a length, a JSON header, a JPEG.
-Up come JSON objects whose `do` names an order.
+Up come JSON objects whose `do` names an order, and whose `seen` says that a frame has been drawn.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from copycar.cockpit.live import Cockpit
 
 FRAMES_IN_FLIGHT = 3  # keeps 30 a second through a round trip of 100 ms
-NEWS_S = 0.1  # the state goes with each frame and after each order, and otherwise this often
+NEWS_S = 0.1  # the state goes after each order, and otherwise this often
 ABANDONED_S = 2.0  # a controlling page that has said nothing for this long gives way to a new one
 LONGEST_MESSAGE = 4096
 HEARTBEAT_S = 10.0
@@ -42,6 +42,7 @@ class Viewer:
     in_flight: list[float] = field(default_factory=list)  # when each frame not yet drawn reached us
     delay_s: float | None = None
     heard: float = field(default_factory=time.monotonic)
+    news_due: bool = True
     attention: bool = False
     last_press: str | None = None
 
@@ -72,6 +73,8 @@ class Viewers:
         controls = self.cockpit.controls
         while await self._anyone.wait():
             controls.halt()
+            for viewer in self._all:
+                viewer.news_due = True
             self._wake_all()
             left_s = controls.silent_in_s
             await asyncio.sleep(min(NEWS_S, left_s + 0.001) if left_s >= 0 else NEWS_S)
@@ -124,11 +127,11 @@ class Viewers:
     def _receive(self, viewer: Viewer, order: Any) -> None:
         cockpit = self.cockpit
         match order:
-            case {"do": "seen"}:
-                if viewer.in_flight:
-                    viewer.delay_s = time.monotonic() - viewer.in_flight.pop(0)
-                if len(viewer.in_flight) < FRAMES_IN_FLIGHT - 1:  # no frame was waiting for room
-                    return
+            case {"seen": True} if viewer.in_flight:
+                if len(viewer.in_flight) == FRAMES_IN_FLIGHT:  # one may be waiting for room
+                    viewer.wake.set()
+                viewer.delay_s = time.monotonic() - viewer.in_flight.pop(0)
+        match order:
             case {"do": "attention", "on": bool(on)}:
                 viewer.attention = on
             case {"do": "stop"}:  # anyone who sees trouble may
@@ -152,6 +155,7 @@ class Viewers:
                 viewer.last_press = press
             case {"do": str(name)}:
                 cockpit.orders[name](*order.get("with", ()))
+        viewer.news_due = True
         viewer.wake.set()
 
     async def _send(self, viewer: Viewer) -> None:
@@ -159,10 +163,11 @@ class Viewers:
         shown = None
         while await viewer.wake.wait():
             viewer.wake.clear()
-            state = self._state(viewer)
-            if news := {key: value for key, value in state.items() if key not in told or told[key] != value}:
-                told = state
-                await viewer.socket.tell(json.dumps(news))
+            if viewer.news_due:
+                viewer.news_due, state = False, self._state(viewer)
+                if news := {key: value for key, value in state.items() if key not in told or told[key] != value}:
+                    told = state
+                    await viewer.socket.tell(json.dumps(news))
             view = self.cockpit.view
             if view is not None and view is not shown and len(viewer.in_flight) < FRAMES_IN_FLIGHT:
                 shown = view

@@ -18,7 +18,7 @@ from copycar.core import CopycarError
 Result = TypeVar("Result")
 
 STALLED_S = 5.0
-GOODBYE_S = 0.3
+GOODBYE_S = 1.0
 
 # aiohttp prints a traceback for each request that is malformed or broken off, which is no fault of ours.
 log = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ class Listener(Background):
 
     def __init__(self, app: web.Application, host: str, ports: list[int], if_taken: str) -> None:
         super().__init__("listener")
-        self._runner = web.AppRunner(app, logger=log, access_log=None, shutdown_timeout=GOODBYE_S)
+        self._runner = web.AppRunner(app, logger=log, access_log=None, shutdown_timeout=0.2)
         try:
             self.port = self.run(self._listen(host, ports, if_taken))
         except BaseException:

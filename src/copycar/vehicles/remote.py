@@ -12,7 +12,7 @@ import math
 import queue
 import threading
 from contextlib import suppress
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from typing import Any, Self
 
 import aiohttp
@@ -20,6 +20,7 @@ from yarl import URL
 
 from copycar import images
 from copycar.core import Action, Camera, CopycarError, Driver, Feedback, Observation, Spec, Vehicle
+from copycar.formats import MALFORMED, checked_spec
 from copycar.vehicles import VehicleOptions
 from copycar.vehicles.network import Background, parse
 
@@ -211,8 +212,9 @@ class RemoteCar(Vehicle):
                     f"The car speaks protocol {offer['protocol']}, and this copycar {PROTOCOL}. "
                     "Install the same version on both."
                 )
-            return Spec.from_dict(offer["spec"])
-        except (aiohttp.ClientError, TimeoutError, ValueError, LookupError, TypeError, RecursionError) as error:
+            # Whatever it says, a car starts disarmed and is stopped as a real one.
+            return replace(checked_spec(offer["spec"]), physical=True, real_time=True)
+        except (aiohttp.ClientError, TimeoutError, *MALFORMED) as error:
             raise CopycarError(
                 f"No car answers at {self._url}. Run `copycar car serve` on it, be on the same network, "
                 "and give the link that it prints."

@@ -9,27 +9,46 @@ import errno
 import fcntl
 import os
 import socket
+import struct
+import threading
 
 I2C_SLAVE, I2C_RDWR, I2C_M_RD = 0x0703, 0x0707, 1
 I2C_DESCRIPTOR = -2
 real_open, real_ioctl = builtins.open, fcntl.ioctl
 selected = {"address": 0}
+REPLY = struct.Struct("=BI")  # errno, length
+idle = threading.local()
 
 
-def connect(device, payload=b""):
-    """A connection for each transfer, so that a signal in the middle of one cannot muddle the next."""
+def connect():
     link = socket.socket(socket.AF_UNIX)
     link.connect("\0" + os.environ["BENCH"])
-    link.sendall(device + payload)
-    if number := (link.recv(1) or bytes([errno.EIO]))[0]:
-        link.close()
-        raise OSError(number, os.strerror(number))
     return link
 
 
+def ask(link, request):
+    link.sendall(request)
+    head = link.recv(REPLY.size, socket.MSG_WAITALL)
+    number, length = REPLY.unpack(head) if head else (errno.EIO, 0)
+    if number:
+        raise OSError(number, os.strerror(number))
+    reply = b""
+    while len(reply) < length:
+        reply += link.recv(length - len(reply))
+    return reply
+
+
 def transfer(device, payload=b""):
-    with connect(device, payload) as link:
-        return b"".join(iter(lambda: link.recv(1 << 18), b""))
+    """A link is used again only after a whole transfer, so that a signal during one cannot muddle the next."""
+    links, bench = vars(idle), os.environ["BENCH"]
+    link = links.pop(bench, None) or connect()
+    try:
+        reply = ask(link, device + payload)
+    except BaseException:
+        link.close()
+        raise
+    links[bench] = link
+    return reply
 
 
 class I2cFile:
@@ -51,7 +70,9 @@ def open_device(path, *arguments, **keywords):
     if path == "/dev/i2c-1":
         return I2cFile()
     if path == "/dev/input/js0":
-        return real_open(connect(b"j").detach(), *arguments, **keywords)
+        with connect() as link:
+            ask(link, b"j")
+            return real_open(link.detach(), *arguments, **keywords)
     if isinstance(path, str) and path.startswith(("/dev/i2c-", "/dev/input/js")):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
     return real_open(path, *arguments, **keywords)

@@ -65,14 +65,15 @@ const link = new Link({
     setTurn(readings.command);
     setText("throttle", String(Math.round(readings.throttle * 100)));
   },
+  seen: () => (document.hidden ? link.send({ seen: true }) : sendHands(true)), // one message wakes the car once
 });
-const hands = new Hands(sendHands);
+const hands = new Hands(() => sendHands());
 
-function sendHands() {
+function sendHands(seen = false) {
   if (document.hidden) return;
   const order = { do: "hands", ...hands.read() };
   const text = JSON.stringify(order), now = performance.now();
-  if ((text !== sent.text || now - sent.at >= HEARTBEAT_MS) && link.send(order)) sent = { text, at: now };
+  if ((seen || text !== sent.text || now - sent.at >= HEARTBEAT_MS) && link.send({ ...order, seen })) sent = { text, at: now };
 }
 
 function render() {
@@ -150,5 +151,5 @@ $("attention").onclick = () => {
 };
 document.addEventListener("visibilitychange", () => (document.hidden ? link.send({ do: "away" }) : sendHands()));
 bindButtons();
-setInterval(sendHands, POLL_MS);
+setInterval(() => sendHands(), POLL_MS);
 setInterval(showRates, 500);

@@ -10,7 +10,7 @@ export class Link {
   #owesStop = false;
   #drawing = Promise.resolve();
 
-  /** `on` has opened(), closed(finished), news(changes) and frame(readings, bitmap). */
+  /** `on` has opened(), closed(finished), news(changes), frame(readings, bitmap), and seen(), which must answer each frame. */
   constructor(on) {
     this.on = on;
     this.#connect();
@@ -60,7 +60,7 @@ export class Link {
     this.#drawing = this.#drawing.then(async () => {
       const bitmap = await decoding;
       if (bitmap) this.on.frame(readings, bitmap);
-      this.send({ do: "seen" });
+      this.on.seen();
     });
   }
 }

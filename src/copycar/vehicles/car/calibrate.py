@@ -47,6 +47,7 @@ def calibrate_trim(config: CarConfig, ask: Ask, tell: Tell) -> CarConfig:
             pull, play = measure_pull(car)
             car.disarm()
             straight = abs(pull) < STRAIGHT_ENOUGH and (abs(play) < TIGHT_ENOUGH or (play < 0 and backlash == 0))
+            trim -= pull * car.linkage.reach  # the last little too
             if straight:
                 tell(f"Straight goes straight, to within {STRAIGHT_ENOUGH:.0%} of full steering.")
                 return replace(config, steering=SteeringConfig(round(trim, 3), round(backlash, 3)))
@@ -56,7 +57,6 @@ def calibrate_trim(config: CarConfig, ask: Ask, tell: Tell) -> CarConfig:
                 if abs(pull) >= STRAIGHT_ENOUGH
                 else f"The steering has {abs(play):.0%} of play to make up for. Correcting that, to try again."
             )
-            trim -= pull * car.linkage.reach
             backlash = max(0.0, backlash + play * car.linkage.reach)
             if abs(trim) > MOST_TRIM or backlash > MOST_BACKLASH:
                 raise CopycarError(
