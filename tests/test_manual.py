@@ -18,6 +18,22 @@ def test_the_examples_on_a_page_work(page, things, tmp_path, monkeypatch):  # no
     run_page(PAGES[page], things, tmp_path, monkeypatch)
 
 
+@pytest.mark.parametrize(
+    ("block", "fault"),
+    [
+        ("sh\ncopycar inspect laps --jsn", "SystemExit"),
+        ("sh\ncopycar video missing", "status is 1"),
+        ("sh\ncurl laps", "NOT_RUN"),
+        ("python\ncopycar.read('laps').steering", "AttributeError"),
+        ("python\nopen('laps.drive', 'w').close()", "altered"),
+    ],
+)
+def test_a_wrong_example_is_caught(block, fault, things, tmp_path, monkeypatch):  # noqa: F811
+    (page := tmp_path / "page.md").write_text(f"```{block}\n```\n")
+    with pytest.raises(AssertionError, match=fault):
+        run_page(page, things, tmp_path, monkeypatch)
+
+
 @cache
 def help_of(*command):
     with redirect_stdout(io.StringIO()) as text, suppress(SystemExit):

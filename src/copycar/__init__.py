@@ -31,7 +31,11 @@ __all__ = sorted(_HOME_OF)
 def __getattr__(name: str) -> Any:
     if name not in _HOME_OF:
         raise AttributeError(f"module 'copycar' has no attribute {name!r}")
-    return getattr(import_module(f"copycar.{_HOME_OF[name]}"), name)
+    try:
+        return getattr(import_module(f"copycar.{_HOME_OF[name]}"), name)
+    except ModuleNotFoundError as error:
+        error.add_note(f'copycar.{name} is not part of a car\'s install. Add it with: pip install ".[train]"')
+        raise
 
 
 def __dir__() -> list[str]:

@@ -13,6 +13,7 @@ import safetensors.numpy
 from copycar import Model, read
 from copycar.vehicles.car.config import read_config
 
+KEPT = {".drive", ".csv", ".catalog", ".jpg", ".mp4", ".onnx"}  # unless an example names it as its output
 SAYS = {
     "base": r"Wrote \S+\.onnx",
     "car": r"Wrote car\.toml|^ok +loop|Press Enter|token=|stopped",
@@ -48,7 +49,8 @@ def contents():
 
 def check_files(before, promised, may_alter):
     after = contents()
-    assert may_alter or all(after.get(path) == digest for path, digest in before.items()), "it altered an earlier file"
+    altered = [path for path in before if path.suffix in KEPT and after.get(path) != before[path]]
+    assert may_alter or not altered, f"it altered {altered}"
     for name in promised:
         assert Path(name).is_file() or any(Path(name).iterdir()), f"{name} was not made"
     for path in after.keys() - before.keys():

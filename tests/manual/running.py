@@ -100,4 +100,4 @@ def _run(example, reader, things, variables):
         assert status in ((0, 130) if reader.ended_it else (0,)), f"its status is {status}"
         checks.check_said(example.words, reader)
     assert all(sign() for sign in reader.signs), "it was never seen to work"
-    checks.check_files(before, example.outputs, may_alter=re.search(r"add_edit|study|calibrate|explain", example.text))
+    checks.check_files(before, example.outputs, may_alter="add_edit" in example.text)

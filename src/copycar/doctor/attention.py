@@ -27,7 +27,7 @@ def attention_map(model: Model, frame: Frame, command: Command = Command.FOLLOW)
     mask = layers[-1]
     for layer in reversed(layers[:-1]):
         mask = layer * _spread(mask / max(mask.max(), 1e-20), layer.shape)
-    top, bottom = _rows_seen(model, frame)
+    top, bottom = rows_seen(model, frame)
     low, high = mask.min(), np.percentile(mask, FULL_GLOW_PERCENTILE)
     scaled = ((mask - low) / max(high - low, 1e-20)).astype(np.float32)
     heat[top:bottom] = cv2.resize(scaled, (frame.shape[1], bottom - top), interpolation=cv2.INTER_CUBIC)
@@ -37,7 +37,7 @@ def attention_map(model: Model, frame: Frame, command: Command = Command.FOLLOW)
 def attention_overlay(model: Model, frame: Frame, command: Command = Command.FOLLOW) -> Frame:
     """The frame, glowing where the model looks and dimmed where its crop leaves it blind."""
     heat = attention_map(model, frame, command)
-    top, bottom = _rows_seen(model, frame)
+    top, bottom = rows_seen(model, frame)
     shown = cv2.convertScaleAbs(frame, alpha=UNSEEN_DIMMING)
     seen = heat[top:bottom]
     glow = cv2.applyColorMap((seen * 255).astype(np.uint8), _glow_colours())
@@ -46,7 +46,7 @@ def attention_overlay(model: Model, frame: Frame, command: Command = Command.FOL
     return np.asarray(shown, np.uint8)
 
 
-def _rows_seen(model: Model, frame: Frame) -> tuple[int, int]:
+def rows_seen(model: Model, frame: Frame) -> tuple[int, int]:
     scale = frame.shape[0] / model.info.spec.camera.height
     top, bottom = (round(row * scale) for row in model.info.crop_rows)
     return top, max(bottom, top + 1)

@@ -11,6 +11,7 @@ import numpy as np
 
 from copycar.control import Autopilot
 from copycar.core import Command, CopycarError, Frame, Observation, Progress
+from copycar.doctor.attention import rows_seen
 from copycar.doctor.explain_what_if import (
     CLIP_S,
     OF_A_CUE,
@@ -68,14 +69,8 @@ def what_ifs_on_recording(model: Model, recording: Recording, progress: Progress
 
     usual_steering = steering(np.asarray)
     if usual_steering.std() < LEAST_SPREAD:
-        return Trials(
-            None,
-            [],
-            views,
-            clip,
-            rate_hz,
-            ["It steers the same whatever this recording shows, so it depends on nothing."],
-        )
+        note = "It steers the same whatever this recording shows, so it depends on nothing."
+        return Trials(None, [], views, clip, rate_hz, [note])
     obstacle = obstacle_to_score(recording)
     vehicle = None if obstacle else ReplayVehicle(recording)
 
@@ -101,12 +96,8 @@ def what_ifs_on_recording(model: Model, recording: Recording, progress: Progress
         figures = (without.per_km, without.lane_error_m) if without else (None, None)
         what_ifs.append(WhatIf(change.cue, reliance, verb, evidence, *figures, moved, change.apply(views[0][0])))
         progress("Taking cues away", len(what_ifs) / len(changes))
-    notes = (
-        [f"These rest on single frames, since driving the recording would show nothing: {obstacle}."]
-        if obstacle
-        else []
-    )
-    return Trials(usual, what_ifs, views, clip, rate_hz, notes)
+    note = f"These rest on single frames, since driving the recording would show nothing: {obstacle}."
+    return Trials(usual, what_ifs, views, clip, rate_hz, [note] if obstacle else [])
 
 
 def _views(recording: Recording, indexes: np.ndarray) -> list[tuple[Frame, Command]]:
@@ -116,8 +107,7 @@ def _views(recording: Recording, indexes: np.ndarray) -> list[tuple[Frame, Comma
 
 def _changes(model: Model, recording: Recording, frames: list[Frame]) -> list[_Change]:
     camera = recording.spec.camera
-    scale = camera.height / model.info.spec.camera.height
-    top, bottom = (round(row * scale) for row in model.info.crop_rows)
+    top, bottom = rows_seen(model, frames[0])
     road = min(max(top, round(camera.horizon_row or 0)), bottom)
     middle, third = (road + bottom) // 2, camera.width // 3
     regions: dict[str, Region] = {

@@ -49,12 +49,9 @@ class Finding:
         return [stretch.rows for stretch in self.stretches]
 
     def longest(self, count: int) -> list[Stretch]:
-        chosen = set(
-            sorted(range(len(self.stretches)), key=lambda at: self.stretches[at].start - self.stretches[at].stop)[
-                :count
-            ]
-        )
-        return [stretch for at, stretch in enumerate(self.stretches) if at in chosen]
+        """In their order in the data."""
+        chosen = sorted(enumerate(self.stretches), key=lambda entry: entry[1].start - entry[1].stop)[:count]
+        return [stretch for _, stretch in sorted(chosen)]
 
     def to_dict(self) -> dict[str, Any]:
         ranges: dict[str, list[tuple[int, int]]] = {}

@@ -6,7 +6,7 @@ import numpy as np
 
 from copycar.doctor.finding import Finding, Severity, Stretch
 from copycar.doctor.inspection import Inspection
-from copycar.doctor.response import fit, signals_of
+from copycar.doctor.response import SURE_CORRELATION, fit, signals_of
 from copycar.evaluate import page
 from copycar.files import StrPath
 
@@ -128,7 +128,7 @@ def _recordings(inspection: Inspection) -> page.Html:
     for seen in inspection.surveys:
         recording, found = seen.recording, fit(signals_of(seen))
         camera = f"{recording.spec.camera.width}x{recording.spec.camera.height}, {seen.rate_hz:.1f} Hz"
-        delay = f"{found.lag_s:.2f} s" if found and abs(found.correlation) > 0.5 else "not measured"
+        delay = f"{found.lag_s:.2f} s" if found and abs(found.correlation) > SURE_CORRELATION else "not measured"
         rows.append(
             (recording.name, recording.kind, camera, f"{seen.usable.sum():,}", f"{recording.excluded.sum():,}", delay)
         )

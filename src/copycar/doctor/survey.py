@@ -89,6 +89,7 @@ def survey(recording: Recording, progress: Progress = no_progress) -> Survey:
     readable, digest = np.zeros(count, bool), np.zeros(count, np.uint64)
     change, turn, light = np.full(count, np.nan), np.full(count, np.nan), np.zeros((count, 5))
     for start in range(0, count, PIECE):
+        progress(f"Looking at {recording.name}", start / count)
         piece = slice(start, start + PIECE + 1)  # one frame more, to pair the last with
         frames, readable[piece] = recording[piece].frames(motion.SIZE)
         digest[piece] = np.frombuffer(b"".join(hashlib.sha1(frame).digest()[:8] for frame in frames), np.uint64)
@@ -99,7 +100,7 @@ def survey(recording: Recording, progress: Progress = no_progress) -> Survey:
         red, blue = (coarse[..., channel].mean(axis=(1, 2)) + 5 for channel in (0, 2))
         road = grey[:, int(0.6 * grey.shape[1]) :]
         light[piece] = np.log([*_brightness_and_contrast(grey), red / blue, *_brightness_and_contrast(road)]).T
-        progress(f"Looking at {recording.name}", min(1.0, (start + PIECE) / count))
+    progress(f"Looking at {recording.name}", 1.0)
     follows = readable[1:] & readable[:-1] & (np.diff(recording.episode) == 0)
     follows &= np.diff(recording.time) < 2.5 / recording.spec.rate_hz
     change[1:][~follows] = turn[:-1][~follows] = np.nan

@@ -250,12 +250,16 @@ class Run:
         clueless = journal.settings["start"] == SCRATCH and not self.dqn.updates
         driver: Driver = model or Explorer(self.dqn, 1.0 if clueless else self.recipe.epsilon, rng, self.speed)
         attempt = journal.open_attempt(test=model is not None)
+        if self.course.auto:
+            self._progress("driving", 0.0)
         try:
             self.course.drive(attempt, driver, journal.folder / attempt.file, rng)
         finally:
             if not attempt.seconds:  # the car never moved
                 journal.attempts.remove(attempt)
             journal.save()
+        if self.course.auto:
+            self._progress("driving", 1.0)
         if attempt.seconds:
             self._last = attempt
             self._settle(attempt)
