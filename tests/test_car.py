@@ -1,6 +1,8 @@
 """A real car's code and the vendors' libraries, over emulated buses."""
 
 import math
+import socket
+import sys
 import threading
 import time
 from contextlib import contextmanager
@@ -22,6 +24,7 @@ from copycar.vehicles.car.chassis import Chassis, stop_car
 from copycar.vehicles.car.check import check_car
 from copycar.vehicles.car.config import LEGO_CAR, CameraConfig, GamepadConfig, SteeringConfig, write_config
 from copycar.vehicles.car.motors import open_motors
+from copycar.vehicles.car.ssh import Connection
 from copycar.vehicles.car.vehicle import Car, Linkage
 
 
@@ -60,6 +63,26 @@ def test_a_halt_while_feeling_for_the_end_stops_is_not_taken_for_one(tmp_path, m
     monkeypatch.setattr("copycar.vehicles.car.chassis.watching_ssh", stuttering_ssh)
     with on_bench(LegoCar(start_deg=45), tmp_path), Chassis(LEGO) as chassis:
         assert near(chassis.motors.travel_deg, 100, 3)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="a car runs Linux")
+@pytest.mark.parametrize(
+    ("listen_on", "call"), [("127.0.0.1", "127.0.0.1"), ("::1", "::1"), ("::ffff:127.0.0.1", "127.0.0.1")]
+)
+def test_the_kernel_tells_when_a_connection_was_last_heard(listen_on, call):
+    six = {"family": socket.AF_INET6, "dualstack_ipv6": True} if ":" in listen_on else {}
+    try:
+        listener = socket.create_server((listen_on, 0), **six)
+    except (OSError, ValueError):
+        pytest.skip("needs IPv6")
+    with listener, socket.create_connection((call, listener.getsockname()[1])) as laptop, listener.accept()[0] as sshd:
+        connection = Connection(listener.getsockname()[1], laptop.getsockname()[1])
+        time.sleep(0.1)
+        quiet_since, retries = connection.status()
+        assert quiet_since < time.monotonic() - 0.05 and retries == 0
+        sshd.send(b"\0")
+        wait_until(lambda: connection.status()[0] > quiet_since + 0.05)
+    assert connection.status() == (-math.inf, math.inf)
 
 
 def test_one_lost_transfer_is_retried_and_a_dead_bus_ends_the_run(tmp_path):

@@ -152,6 +152,14 @@ def test_leaving_slows_the_car_and_leaves_no_command_on():
         assert not simulator.world.reversed
 
 
+def test_a_simulator_that_stays_open_finds_the_next_drive_in_the_same_process():
+    with UdacitySimulator(port := free_port(), Road(red_picture())) as simulator:
+        for drives in range(1, 11):
+            with UdacityVehicle(port=port) as car:
+                car.reset()
+                assert simulator.connections == drives
+
+
 def test_a_web_page_cannot_pose_as_the_simulator():
     with UdacityVehicle(port=0) as car:
         request = urllib.request.Request(f"http://127.0.0.1:{car.port}/socket.io/", headers={"Origin": "http://a.test"})

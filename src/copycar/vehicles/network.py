@@ -78,8 +78,16 @@ class Listener(Background):
             raise
 
     def close(self) -> None:
-        self.run(self._runner.cleanup())
+        self.run(self._leave())
         super().close()
+
+    async def _leave(self) -> None:
+        """Stops listening before the goodbyes, or a peer that reconnects at once is accepted and never answered."""
+        if sites := self._runner.sites:
+            for site in sites:
+                await site.stop()
+            await self._runner.app.shutdown()  # `cleanup` does too, but is deaf by then to a peer's own goodbye
+        await self._runner.cleanup()
 
     async def _listen(self, host: str, ports: list[int], if_taken: str) -> int:
         await self._runner.setup()

@@ -112,6 +112,7 @@ class UdacityVehicle(Vehicle):
         access.token = None  # the simulator cannot give one; web pages are still kept out
         app = access.application()
         app.router.add_get("/socket.io/", self._serve)
+        app.on_shutdown.append(self._leave)
         self._listener = Listener(
             app, self.host, [self.port], "End the other program that drives the simulator: a copycar, or a drive.py."
         )
@@ -152,7 +153,6 @@ class UdacityVehicle(Vehicle):
             with self._changed:
                 self._open = False
                 self._changed.notify_all()
-            self._listener.run(self._leave())
             self._listener.close()
 
     def _wait_for(self, condition: Callable[[], bool]) -> None:
@@ -238,7 +238,7 @@ class UdacityVehicle(Vehicle):
             log.warning("Skipping a message from the simulator, and any more like it: %s", error)
         self._complained = True
 
-    async def _leave(self) -> None:
+    async def _leave(self, app: web.Application) -> None:
         await asyncio.gather(*self._sending)
         if link := self._link:
             if link.sent != Action():  # its physics holds the last command for ever, and a brake ends as reverse
