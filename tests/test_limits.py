@@ -49,11 +49,17 @@ def test_input_past_a_limit_is_refused_within_100_mb(tmp_path):
     for name, content in {
         "wide": images.encode(np.zeros((8, 4097, 3), np.uint8)),
         "bomb": images.PNG_START + struct.pack(">II", 30_000, 30_000),
+        "torn": images.PNG_START + struct.pack(">II9xI4s", 32, 24, 2**31 - 1, b"IDAT"),
         "heavy": b"",
     }.items():
         (udacity_folder(tmp_path / name, [log_line(0)], 1) / "IMG" / image_name(0)).write_bytes(content)
     os.truncate(tmp_path / "heavy" / "IMG" / image_name(0), 2**30)
-    said |= {"rows.csv": "2,000,000 rows", "long.track": "limit of 20000 m", "line": "1,048,576 characters"}
+    said |= {
+        "torn": "cut short",
+        "rows.csv": "2,000,000 rows",
+        "long.track": "limit of 20000 m",
+        "line": "1,048,576 characters",
+    }
     said |= {"record": "1,048,576 characters", "wide": "4096 pixels", "bomb": "4096 pixels", "heavy": "limit of 32 MB"}
     run = subprocess.run([sys.executable, "-c", CAPPED, *said], cwd=tmp_path, stdout=subprocess.PIPE, text=True)
     for line, expected in zip(run.stdout.splitlines(), said.values(), strict=True):

@@ -26,7 +26,6 @@ FORMAT_VERSION = 1
 INFO_KEY, WEIGHTS_KEY, ACTIVATIONS_KEY = "copycar", "copycar.weights", "copycar.activations"
 BASE = "base"  # in place of a path: the pretrained driver that comes with the package
 SCRATCH = "scratch"  # in place of a model to start from: random weights
-ASPECT_TOLERANCE = images.ASPECT_TOLERANCE
 MAX_MB = 1024
 REMEDY = "Copy or train it again."
 _LATER_INFO = re.compile(rb'{"format": (\d{1,9}),')
@@ -178,10 +177,6 @@ class Model(Autopilot):
         # Protocol buffers merge when joined, so the stored fragment adds outputs that driving never pays for.
         with parsing(self.path, REMEDY, Exception):
             return _session(self.content + self._probes)
-
-    @property
-    def _graph(self) -> bytes:
-        return self.content
 
     def _inputs(self, frames: NDArray[np.uint8], commands: ArrayLike | None) -> dict[str, NDArray[Any]]:
         if frames.ndim != 4 or frames.shape[3] != 3 or frames.dtype != np.uint8:

@@ -10,6 +10,8 @@ import weakref
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from shutil import disk_usage
+from time import time as now
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,7 @@ FORMAT = 1
 APPLICATION_ID = 0x43434152  # "CCAR"
 COMPANIONS = ("-wal", "-shm", "-journal")  # what SQLite keeps beside a file
 JOURNAL_SIGNATURE = bytes.fromhex("d9d505f920a163d7")
+LIVE_S = 60  # a recorder that has written nothing for longer was most likely killed
 REMEDY = "Copy it again, with any -wal file that lies beside it."
 SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
@@ -94,13 +97,20 @@ def _is_unfinished(path: Path) -> bool:
     return os.path.exists(f"{path}-wal")
 
 
+def _is_live(path: Path) -> bool:
+    try:
+        return abs(now() - os.path.getmtime(f"{path}-wal")) < LIVE_S
+    except OSError:
+        return False
+
+
 def _connect_to_read(path: Path) -> sqlite3.Connection:
     may_write = os.access(path.parent, os.W_OK)
     if may_write and os.path.exists(f"{path}-journal"):  # an edit is being saved, or must be rolled back
         return connect(path, "mode=rw")
-    if _is_unfinished(path) and (may_write or os.path.exists(f"{path}-shm")):
+    if _is_unfinished(path) and (os.path.exists(f"{path}-shm") or (may_write and disk_usage(path).free > 2**17)):
         return connect(path, "mode=ro")
-    # As immutable, a file needs no lock and nothing made beside it, so a read-only folder will do.
+    # As immutable, a file needs no lock and nothing made beside it, so a read-only folder or a full disk will do.
     return connect(path, "immutable=1")
 
 
@@ -182,7 +192,7 @@ class _Images:
             db, keep = self._idle.pop(), True
         except IndexError:
             # A connection kept to a live file would stop its recorder from tidying the -wal away.
-            db, keep = None, not _is_unfinished(self._path)
+            db, keep = None, not _is_live(self._path)
         try:
             db = db or _connect_to_read(self._path)
             found = db.execute("SELECT jpeg FROM images WHERE row = ? AND camera = ?", (row, int(camera))).fetchall()

@@ -18,6 +18,7 @@ from copycar.core import Frame, Progress, Spec, no_progress
 
 CENTRE, LEFT, RIGHT = 0, 1, 2
 LOG_NAME = "driving_log.csv"
+SAMPLE_BYTES = 128 * 2**20
 COLUMNS = ("row", "time", "episode", "steer", "applied", "throttle", "speed", "command", "excluded")
 
 
@@ -63,9 +64,6 @@ class Recording:
     skipped: list[Skipped] = field(default_factory=list)
     image_fault: Callable[[int], str] = "image {} is damaged".format  # why a row's image cannot be read
 
-    def image_name(self, row: int) -> str:
-        return self.image_fault(row)
-
     def __len__(self) -> int:
         return len(self.row)
 
@@ -98,6 +96,7 @@ class Recording:
 
     def some_frames(self, count: int) -> NDArray[np.uint8]:
         """Up to so many readable images from all over the recording, the same ones each time."""
+        count = min(count, max(2, SAMPLE_BYTES // (3 * self.spec.camera.width * self.spec.camera.height)))
         frames = (self.frame(index) for index in np.random.default_rng(0).permutation(len(self)))
         return np.stack(list(islice((frame for frame in frames if frame is not None), count)))
 
