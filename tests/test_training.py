@@ -6,6 +6,7 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
@@ -66,6 +67,16 @@ def test_the_same_seed_gives_the_same_file(laps, tmp_path):
 
 def test_going_on_from_a_model_keeps_what_it_knew(trained, laps, tmp_path):
     assert train(laps, tmp_path / "on.onnx", start_from=trained.path, steps=2).error < 2 * trained.error
+
+
+@pytest.mark.parametrize("key", ["copycar.policy", "copycar.weights"])
+def test_going_on_from_a_damaged_model_is_refused_by_name(trained, laps, tmp_path, key):
+    model = onnx.load(trained.path)
+    entry = next(entry for entry in model.metadata_props if entry.key == key)
+    entry.value = entry.value[:24]
+    onnx.save(model, tmp_path / "damaged.onnx")
+    with pytest.raises(CopycarError, match=r"damaged\.onnx is damaged"):
+        train(laps, tmp_path / "m.onnx", start_from=tmp_path / "damaged.onnx")
 
 
 def test_labels_that_have_nothing_to_do_with_the_pictures_fail_and_write_nothing(laps, tmp_path):

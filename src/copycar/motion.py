@@ -53,13 +53,17 @@ def steering_response(steer: NDArray[np.floating], turn: NDArray[np.floating], l
         if len(cause) != len(effect):
             continue
         known = np.isfinite(cause) & np.isfinite(effect)
-        cause, effect = cause[known], effect[known]
-        if len(cause) < 20 or cause.std() < 1e-6 or effect.std() < 1e-9:
+        cause, effect = cause[known].astype(float), effect[known].astype(float)
+        if (count := len(cause)) < 20:
             continue
-        correlation = float(np.corrcoef(cause, effect)[0, 1])
+        mean_cause, mean_effect = cause.sum() / count, effect.sum() / count
+        cause, effect = cause - mean_cause, effect - mean_effect
+        causes, effects, both = cause @ cause, effect @ effect, cause @ effect
+        if causes < 1e-12 * count or effects < 1e-18 * count:
+            continue
+        correlation, gain = float(both / (causes * effects) ** 0.5), float(both / causes)
         if abs(correlation) > abs(best.correlation):
-            gain = correlation * float(effect.std() / cause.std())
-            best = Response(lag, gain, float(effect.mean() - gain * cause.mean()), correlation)
+            best = Response(lag, gain, float(mean_effect - gain * mean_cause), correlation)
     return best
 
 

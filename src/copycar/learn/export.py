@@ -17,8 +17,9 @@ from torch import Tensor, nn
 
 from copycar.core import Command, CopycarError
 from copycar.files import StrPath, atomic
+from copycar.formats import parsing
 from copycar.learn.policy import Policy
-from copycar.model import ACTIVATIONS_KEY, INFO_KEY, WEIGHTS_KEY, Model, ModelInfo
+from copycar.model import ACTIVATIONS_KEY, INFO_KEY, REMEDY, WEIGHTS_KEY, Model, ModelInfo
 
 POLICY_KEY = "copycar.policy"
 TOLERANCE = 1e-3
@@ -100,12 +101,15 @@ def _activation_outputs(model: onnx.ModelProto) -> onnx.ModelProto:
 def policy_settings(model: Model) -> dict[str, object]:
     if WEIGHTS_KEY not in model.metadata:
         raise CopycarError(f"{model.path} holds no weights to train on from. Train from scratch instead.")
-    return dict(json.loads(model.metadata[POLICY_KEY]))
+    with parsing(model.path, REMEDY):
+        settings = dict(json.loads(model.metadata[POLICY_KEY]))
+        return settings | {"commands": bool(settings["commands"]), "actions": [*map(float, settings["actions"])]}
 
 
 def load_weights(policy: Policy, model: Model) -> None:
     """All of the net, and the heads too where they are of the same kind."""
-    stored = safetensors.torch.load(base64.b64decode(model.metadata[WEIGHTS_KEY]))
+    with parsing(model.path, REMEDY, safetensors.SafetensorError):
+        stored = safetensors.torch.load(base64.b64decode(model.metadata[WEIGHTS_KEY]))
     own = policy.state_dict()
     if policy.commands and not policy_settings(model)["commands"]:  # each new head starts as the one there was
         stored |= {key: torch.cat([stored[key]] * len(Command)) for key in stored if key.startswith("heads.")}
