@@ -28,7 +28,7 @@ def same_shape(size: tuple[int, int], other: tuple[int, int]) -> bool:
 def as_jpeg(content: bytes) -> bytes:
     """A JPEG as it is; a PNG, or a printer's CMYK JPEG, made into one that `decode` takes. Raises ValueError."""
     if content.startswith(PNG_START) and len(content) >= 24:
-        _check_png(content)
+        content = _checked_png(content)
     elif _header(content)[2] not in ("CMYK", "YCCK"):
         return content
     import cv2
@@ -47,13 +47,14 @@ def _header(jpeg: bytes) -> tuple[int, int, str]:
     return height, width, colours
 
 
-def _check_png(png: bytes) -> None:
+def _checked_png(png: bytes) -> bytes:
     _check_size(*struct.unpack_from(">II", png, 16))
     at, kind = 8, b""
     while kind != b"IEND":  # OpenCV would set aside the gigabytes that a damaged length asks for
         at, kind = at + 12 + int.from_bytes(png[at : at + 4]), png[at + 4 : at + 8]
         if at > len(png):
             raise ValueError("it is damaged or cut short")
+    return png[:at]
 
 
 def _check_size(width: int, height: int) -> None:
