@@ -133,7 +133,9 @@ def test_the_command_reports_a_finished_run_and_refuses_to_mix_two(solved, capsy
 
 
 def test_training_goes_on_from_the_model(solved, tmp_path):
-    result = copycar.train(stripe_recording(), tmp_path / "m.onnx", start_from=solved.path, steps=2, must_learn=False)
+    laps = stripe_recording(frames=40)
+    weaving = replace(laps, load=lambda row, _: images.encode(stripe_view(laps.spec.camera, right_m=row % 3 - 1)))
+    result = copycar.train(weaving, tmp_path / "m.onnx", start_from=solved.path, steps=2, must_learn=False)
     assert Model(result.path).info.net == "glance" and result.confusion is None
 
 
