@@ -108,6 +108,7 @@ def test_no_output_alters_a_recording(tmp_path, capsys):
     assert "is a recording" in capsys.readouterr().err
     with pytest.raises(CopycarError, match="is a recording"):
         check_output(model, ".onnx")
+    check_output(tmp_path / "model.v2", ".onnx")
     with pytest.raises(CopycarError, match=r"ends in \.onnx"):
         check_output(tmp_path / "model.h5", ".onnx")
     with pytest.raises(CopycarError, match="is a recording"), atomic(model) as scratch:

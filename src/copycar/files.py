@@ -14,6 +14,11 @@ from copycar.core import CopycarError
 StrPath = str | os.PathLike[str]
 
 SQLITE_SIGNATURE = b"SQLite format 3\0"
+KNOWN_SUFFIXES = {
+    *(".onnx", ".safetensors", ".h5", ".hdf5", ".keras", ".tflite", ".pt", ".pth", ".pkl"),
+    *(".drive", ".csv", ".catalog", ".json", ".edits", ".toml", ".track", ".py"),
+    *(".mp4", ".avi", ".mov", ".mkv", ".webm", ".gif", ".html", ".pdf", ".png", ".jpg"),
+}
 # What TextEdit, word processors and web pages put in the place of plain characters.
 PLAIN = str.maketrans("\u201c\u201d\u201e\u2018\u2019\u2212\u2013\xa0", '"""\'\'-- ')
 
@@ -104,7 +109,7 @@ def check_output(path: StrPath, suffix: str) -> None:
             raise CopycarError(
                 f"{path} exists and is no {suffix} file, so it is left alone. Name an output ending in {suffix}."
             )
-        if target.suffix[1:2].isalpha() and target.suffix.lower() != suffix:
+        if target.suffix.lower() in KNOWN_SUFFIXES - {suffix}:
             raise CopycarError(f"{path} would be a {suffix} file, so give it a name that ends in {suffix}.")
         _spare_recording(target)
         folder = next(parent for parent in target.absolute().parents if parent.exists())
