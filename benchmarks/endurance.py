@@ -40,7 +40,8 @@ class Use(NamedTuple):
     @classmethod
     def of(cls, program):
         process = psutil.Process(program.pid)
-        return cls(process.memory_info().rss / 1e6, process.num_threads(), process.num_fds())
+        memory = process.memory_info()  # less the libraries' pages, whose eviction could hide a leak
+        return cls((memory.rss - memory.shared) / 1e6, process.num_threads(), process.num_fds())
 
 
 def report(what, uses):

@@ -42,6 +42,8 @@ const link = new Link({
   closed(finished) {
     const ending = state.fault ? ["The drive had to end", state.fault] : ["All done", "The terminal says what was saved. You can close this tab."];
     connection = finished ? ending : ["Connection lost", "Trying again…"];
+    setChip("who", "");
+    setText("speed", "–");
     render();
   },
   news(changes) {
