@@ -5,30 +5,21 @@ is also built into the simulated car, and one light and no recovery are what is 
 
 The real recordings are not clean: each is one sitting without recovery laps, and some have a bias or a stop. Those
 findings are true, and every other finding on them is a false alarm. On a clean simulated recording, every finding is.
-
-    python benchmarks/doctor.py [SEED]
 """
 
 import itertools
-import os
-import shutil
-import subprocess
 import sys
-import time
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
+from harness import COPYCAR, WORK, empty, figure, real, run, timed
+from planting import PLANTS, relit, with_commands
 
 from copycar import Recorder, inspect, open_vehicle, read
 from copycar.drivers.scripted import demonstrate
 from copycar.recordings.convert import convert
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-import planting
-
-WORK = Path(__file__).parent / "work" / "doctor"
-REAL = Path(os.environ.get("COPYCAR_REAL_DATA", "missing"))
+SEED = 1
 TRUE_OF_REAL = {"one_light", "no_recovery"}
 TRUE_OF = {
     "lake": {"bias"},
@@ -80,7 +71,9 @@ def simulate(track, weathers, seed, driver="expert", recovery=True, setting=""):
     return read(path)
 
 
-def simulated(seed, random):
+def simulated():
+    empty()
+    seed, random = SEED, np.random.default_rng(SEED)
     tracks = ["lake", "mountain", "jungle", "paper"] + [f"random-{100 * seed + number}" for number in range(16)]
     for number, track in enumerate(tracks):
         weathers, driver = random.choice(WEATHERS, 2, replace=False), ("expert", "keyboard")[number % 3 == 2]
@@ -89,58 +82,56 @@ def simulated(seed, random):
             convert(recording.path, WORK / f"log-{number}", "udacity")
             recording = read(WORK / f"log-{number}")
         name = f"{track} ({driver}, {' and '.join(weathers)}, {recording.kind})"
-        examine(name, recording, planting.PLANTS[number % 2 :: 2] if number > 3 else planting.PLANTS, random)
+        examine(name, recording, PLANTS[number % 2 :: 2] if number > 3 else PLANTS, random)
         if number < 8:
             pull = random.choice([-1, 1]) * random.uniform(0.05, 0.1)
             faulty = simulate(track, weathers[[0, 0]], seed, driver, False, f",pull={pull:.3f}")
             for kind in ("pull", "one_light", "no_recovery"):
                 expect(kind, faulty, f"{name} pulling {pull:.3f}")
+    report("simulated")
 
 
-def real(random):
+def recorded():
+    random = np.random.default_rng(SEED)
     for name, true in TRUE_OF.items():
-        recording = read(REAL / name)
+        recording = read(real(name))
         before = examine(name, recording, [], random, true | TRUE_OF_REAL)
-        alarms.append(len(kinds(planting.with_commands(planting.relit(recording), [8] * 3)) - true - {"no_recovery"}))
+        alarms.append(len(kinds(with_commands(relit(recording), [8] * 3)) - true - {"no_recovery"}))
         planted["one_light"] += 1
         found["one_light"] += "one_light" in before
         # The tub is long enough to make several recordings.
         for start in range(0, len(recording) - 1500, 2400):
             part = recording[start : start + 2400]
             has = kinds(part)
-            for plant in planting.PLANTS:
+            for plant in PLANTS:
                 if plant.__name__ not in has:
                     expect(plant.__name__, plant(part, random), f"{name} from {start}")
+    report("real")
 
 
 def report(what):
     total, hits = sum(planted.values()), sum(found.values())
-    print(f"Faults found in {what} recordings: {hits} of {total}, {hits / total:.1%} (target 95%)")
-    print("  " + ", ".join(f"{kind} {found[kind]}/{count}" for kind, count in planted.items()))
-    print(f"False alarms in {len(alarms)} {what} recordings: {sum(alarms)} (target at most 1 in 20)")
+    print("  " + ", ".join(f"{kind} {found[kind]}/{count}" for kind, count in planted.items()), file=sys.stderr)
+    figure(
+        f"Faults planted in {what} recordings that `inspect` finds", f"{hits} of {total}", "95%", hits >= 0.95 * total
+    )
+    figure(
+        "False alarms there", f"{sum(alarms)} in {len(alarms)}", "1 in 20 recordings", 20 * sum(alarms) <= len(alarms)
+    )
     for tally in (planted, found, alarms):
         tally.clear()
 
 
-def speed(*data):
-    frames, before, started = sum(len(read(path)) for path in data), os.times(), time.perf_counter()
-    subprocess.run([sys.executable, "-m", "copycar", "inspect", *data, "--json"], check=True, capture_output=True)
-    wall, cpu = time.perf_counter() - started, sum(os.times()[2:4]) - sum(before[2:4])
-    camera = read(data[0]).spec.camera
-    print(
-        f"inspect, {frames:,} frames of {camera.width}x{camera.height}: {wall:.1f} s, {cpu:.1f} s of CPU (target 3 s)"
-    )
+def speed():
+    """After `simulated`."""
+    wide = [path for path in sorted(WORK.glob("*.drive")) if read(path).spec.camera.width == 320][:7]
+    for data in (wide, [real("donkey-train"), real("donkey-test")]):
+        frames, camera = sum(len(read(path)) for path in data), read(data[0]).spec.camera
+        seconds = timed(*COPYCAR, "inspect", *data, "--json").seconds
+        figure(
+            f"`inspect` of {frames:,} frames of {camera.width}x{camera.height}", f"{seconds:.1f} s", "3 s", seconds <= 3
+        )
 
 
 if __name__ == "__main__":
-    seed = int(sys.argv[1]) if sys.argv[1:] else 1
-    shutil.rmtree(WORK, ignore_errors=True)
-    WORK.mkdir(parents=True)
-    simulated(seed, np.random.default_rng(seed))
-    report("simulated")
-    speed(*[path for path in sorted(WORK.glob("*.drive")) if read(path).spec.camera.width == 320][:7])
-    if REAL.is_dir():
-        real(np.random.default_rng(seed))
-        report("real")
-        speed(REAL / "donkey-train", REAL / "donkey-test")
-    shutil.rmtree(WORK)
+    run(simulated, recorded, speed)

@@ -1,16 +1,13 @@
 """Whether `explain` tells a model taught with a centre line from one taught without, and heeds the weights.
 
 Six trainings and six explanations: about six minutes on two cores.
-
-python benchmarks/explain.py [SEEDS]
 """
 
-import shutil
 import sys
-from pathlib import Path
 
 import numpy as np
 import onnx
+from harness import WORK, empty, figure, run
 from onnx import numpy_helper
 
 from copycar import Model, train
@@ -19,8 +16,7 @@ from copycar.doctor.explain import explain
 from copycar.doctor.explain_what_if import Reliance
 from copycar.learn.demonstrations import record_laps
 
-WORK = Path(__file__).parent / "work" / "explain"
-TRACK = "sim:jungle"
+TRACK, SEEDS = "sim:jungle", 3
 
 
 def taught_on(name, seed):
@@ -48,23 +44,22 @@ def likeness(first, second, views):
     return np.mean([np.corrcoef(pair)[0, 1] for pair in pairs])
 
 
-def main(seeds):
-    shutil.rmtree(WORK, ignore_errors=True)
+def centre_line():
+    empty()
     told, likenesses = 0, []
-    for seed in range(seeds):
+    for seed in range(SEEDS):
         relies = []
         for taught in (TRACK, f"{TRACK},no-centre-line"):
             found = explain(taught_on(taught, seed), TRACK)  # both on the same track, so only behaviour can tell
             [line] = (each for each in found.what_ifs if each.cue == "the centre line")
-            print(f"  seed {seed}, taught on {taught}. {line.conclusion}", flush=True)
+            print(f"  seed {seed}, taught on {taught}. {line.conclusion}", file=sys.stderr)
             relies.append(line.reliance is not Reliance.NONE)
             likenesses.append(likeness(found.model, randomised(found.model.path, seed), found.views))
         told += relies == [True, False]
-    print(f"Told apart: {told} seeds of {seeds} (target: all)")
-    print(
-        f"Attention's correlation with that of shuffled weights: at most {max(likenesses):.2f} (target: well under 1)"
-    )
+    what = "`explain` tells a model taught with a centre line from one taught without"
+    figure(what, f"{told} seeds of {SEEDS}", "All", told == SEEDS)
+    figure("Its attention's correlation with that of shuffled weights", f"{max(likenesses):.2f} at most")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 3)
+    run(centre_line)
