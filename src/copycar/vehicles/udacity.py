@@ -11,9 +11,8 @@ import socket
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from aiohttp import WSMsgType, web
 
@@ -50,9 +49,8 @@ def create(name: str, options: VehicleOptions) -> UdacityVehicle:
 class Link:
     """One connection. Only a message from the simulator is ever answered, which keeps one frame in flight."""
 
-    def __init__(self, websocket: Socket, connection: Any) -> None:
+    def __init__(self, websocket: Socket) -> None:
         self.websocket = websocket
-        self._connection = connection
         self._decimal_mark = "."
         self.speed = 0.0
         self.sent = Action()
@@ -83,12 +81,23 @@ class Link:
         texts = {key: f"{round(value, 4) or 0:g}".replace(".", self._decimal_mark) for key, value in values.items()}
         return EVENT + json.dumps(["steer", texts], separators=(",", ":"), ensure_ascii=False)
 
-    async def send(self, text: str) -> None:
-        await self.websocket.tell(text)
-        # Sending makes Linux delay its next acknowledgement, for which the simulator's fragments then wait 40 ms.
-        if hasattr(socket, "TCP_QUICKACK"):
-            with suppress(OSError):  # it has gone, and will be back
-                self._connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+
+class Acknowledging:
+    """Stands in front of aiohttp's protocol, and acknowledges whatever is read.
+
+    The simulator holds each fragment back until the one before is acknowledged, which Linux would put off for 40 ms.
+    """
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._protocol: Any = transport.get_protocol()
+        self._connection = transport.get_extra_info("socket")
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._protocol, name)
+
+    def data_received(self, data: bytes) -> None:
+        self._connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+        self._protocol.data_received(data)
 
 
 class UdacityVehicle(Vehicle):
@@ -174,7 +183,7 @@ class UdacityVehicle(Vehicle):
         return self._link.sent
 
     def _send_soon(self, link: Link, text: str) -> None:
-        task = asyncio.create_task(link.send(text))
+        task = asyncio.create_task(link.websocket.tell(text))
         self._sending.add(task)
         task.add_done_callback(self._sending.discard)
 
@@ -189,8 +198,10 @@ class UdacityVehicle(Vehicle):
     async def _serve(self, request: web.Request) -> Socket:
         websocket = Socket(request, MAX_MESSAGE_BYTES)
         await websocket.prepare(request)
+        if request.transport and hasattr(socket, "TCP_QUICKACK"):
+            request.transport.set_protocol(cast(asyncio.Protocol, Acknowledging(request.transport)))
         # No Engine.IO greeting: it would put a second frame in flight for good.
-        link = Link(websocket, request.get_extra_info("socket"))
+        link = Link(websocket)
         replaced = self._link
         self._use(link)
         try:
@@ -202,9 +213,9 @@ class UdacityVehicle(Vehicle):
                 if message.type is not WSMsgType.TEXT:
                     continue
                 if message.data.startswith(PING):
-                    await link.send(PONG + message.data.removeprefix(PING))
+                    await link.websocket.tell(PONG + message.data.removeprefix(PING))
                 elif TELEMETRY.match(message.data) and (reply := self._take(link, message.data)):
-                    await link.send(reply)
+                    await link.websocket.tell(reply)
         finally:
             if self._link is link:
                 self._use(None)
@@ -242,5 +253,5 @@ class UdacityVehicle(Vehicle):
         await asyncio.gather(*self._sending)
         if link := self._link:
             if link.sent != Action():  # its physics holds the last command for ever, and a brake ends as reverse
-                await link.send(link.command(Action()))
+                await link.websocket.tell(link.command(Action()))
             await link.websocket.close()
