@@ -16,6 +16,7 @@ from copycar.learn import labels
 from copycar.learn.augment import Augmenter
 from copycar.learn.examples import Examples, Shelf
 from copycar.learn.geometry import Geometry, View
+from copycar.learn.optimiser import Optimiser
 from copycar.learn.policy import Policy
 from copycar.learn.recipes import RECIPES, Augmentation
 
@@ -120,3 +121,18 @@ def test_smooth_steering_counts_as_a_turn_well_before_it_is_halfway_to_one(size,
     [action] = Policy("glance", actions=(-size, 0.0, size)).action_for(torch.tensor([share * size])).tolist()
     if abs(abs(share) - 0.25) > 1e-3:
         assert action == 1 + np.sign(share) * (abs(share) > 0.25)
+
+
+def test_without_muon_the_optimiser_is_torchs_adamw():
+    torch.manual_seed(0)
+    ours, theirs = torch.nn.Linear(20, 20), torch.nn.Linear(20, 20)
+    theirs.load_state_dict(ours.state_dict())
+    optimiser = Optimiser(ours.parameters(), muon=False, weight_decay=0.1, bfloat16=False)
+    reference = torch.optim.AdamW(theirs.parameters(), 0.01, weight_decay=0.1)
+    for inputs in torch.randn(5, 8, 20):
+        for layer in (ours, theirs):
+            layer(inputs).square().mean().backward()
+        optimiser.step(0.01)
+        reference.step()
+        reference.zero_grad()
+    assert torch.allclose(ours.weight, theirs.weight, atol=1e-6)

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 
@@ -77,13 +80,14 @@ def what_ifs_on_recording(model: Model, recording: Recording, progress: Progress
     def replayed(change: Callable[[Frame], Frame]) -> Scores | None:
         if vehicle is None:
             return None
-        return Scores.of([measure("replay", vehicle, _Hindered(model, change), seconds=REPLAYED_S)])
+        return Scores.of([measure("replay", copy(vehicle), _Hindered(model, change), seconds=REPLAYED_S)])
 
     usual, what_ifs = replayed(np.asarray), []
     if usual and is_hopeless(usual):
         vehicle, obstacle = None, "the model fails too often as it is"
     changes = _changes(model, recording, [frame for frame, _ in views])
-    for change in changes:
+
+    def tried(change: _Change) -> WhatIf:
         moved = steering_change(usual_steering, steering(change.apply))
         without = replayed(change.apply)
         reliance = Reliance.STRONG if moved > LARGE_CHANGE else Reliance.SOME if moved > SMALL_CHANGE else Reliance.NONE
@@ -94,8 +98,12 @@ def what_ifs_on_recording(model: Model, recording: Recording, progress: Progress
             reliance = Reliance.SOME if driving is Reliance.NONE and moved > SMALL_CHANGE else driving
         verb = (OF_A_HINDRANCE if change.is_hindrance else OF_A_CUE)[reliance]
         figures = (without.per_km, without.lane_error_m) if without else (None, None)
-        what_ifs.append(WhatIf(change.cue, reliance, verb, evidence, *figures, moved, change.apply(views[0][0])))
-        progress("Taking cues away", len(what_ifs) / len(changes))
+        return WhatIf(change.cue, reliance, verb, evidence, *figures, moved, change.apply(views[0][0]))
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:  # decoding, warping and the model all let go of Python's lock
+        for what_if in pool.map(tried, changes):
+            what_ifs.append(what_if)
+            progress("Taking cues away", len(what_ifs) / len(changes))
     note = f"These rest on single frames, since driving the recording would show nothing: {obstacle}."
     return Trials(usual, what_ifs, views, clip, rate_hz, [note] if obstacle else [])
 

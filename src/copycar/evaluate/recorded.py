@@ -67,9 +67,16 @@ def obstacle_to_score(recording: Recording) -> str | None:
 def steering_on(driver: Driver, recording: Recording, progress: Progress = no_progress) -> NDArray[np.float32]:
     """What the driver would do at each frame in turn; NaN where the image is unreadable."""
     steer = np.full(len(recording), np.nan, np.float32)
+
+    def ask(index: int, frame: Frame) -> None:
+        steer[index] = _ask(driver, recording, index, frame)
+
+    if type(driver) is Model:  # it remembers nothing, so any order will do
+        recording.each_frame(ask, progress=progress)
+        return steer
     for index in range(len(recording)):
         if (frame := recording.frame(index)) is not None:
-            steer[index] = _ask(driver, recording, index, frame)
+            ask(index, frame)
         if index % 256 == 0:
             progress("Steering", index / len(recording))
     return steer

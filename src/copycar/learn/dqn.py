@@ -17,6 +17,7 @@ from copycar.learn.dqn_memory import Batch, Memory
 from copycar.learn.dqn_recipes import Recipe
 from copycar.learn.export import WholeFrame
 from copycar.learn.nets import Glance
+from copycar.learn.optimiser import Optimiser
 from copycar.learn.policy import Policy
 from copycar.model import ModelInfo, PacedCruise
 
@@ -107,7 +108,7 @@ class DQN:
         pairs = zip(q.parameters(), self.target.parameters(), strict=True)
         self._learnt = [(online, target) for online, target in pairs if online.requires_grad]
         online = [parameter for parameter, _ in self._learnt]
-        self._optimiser = torch.optim.AdamW(online, recipe.learning_rate, weight_decay=WEIGHT_DECAY, fused=True)
+        self._optimiser = Optimiser(online, muon=False, weight_decay=WEIGHT_DECAY, bfloat16=False)
         self._rng = np.random.default_rng([seed, updates])
 
     def view(self, frame: Frame) -> Tensor:
@@ -139,9 +140,8 @@ class DQN:
         if q.guided:
             loss += LOYALTY * q.critic(features)[:, 1:3].square().sum(1).mean()
 
-        self._optimiser.zero_grad()
         loss.backward()
-        self._optimiser.step()
+        self._optimiser.step(self.recipe.learning_rate)
         with torch.no_grad():
             for online, following in self._learnt:
                 following.lerp_(online, self.recipe.tau)

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 MOMENTUM = 0.9
 # Each step of this quintic pushes every singular value towards 1 (Keller Jordan's coefficients).
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 NEWTON_SCHULZ_STEPS = 4
+ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False, "fused": True}
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:
@@ -38,15 +41,19 @@ class Optimiser:
         self._matrices = [p for p in learnt if muon and p.ndim > 1 and min(len(p), p[0].numel()) >= 16]
         rest = [p for p in learnt if not any(p is matrix for matrix in self._matrices)]
         self._momenta = [torch.zeros_like(matrix) for matrix in self._matrices]
-        self._adam = torch.optim.AdamW(rest, weight_decay=0.0 if muon else weight_decay, fused=True)
+        # Torch's optimiser classes import its compiler, which takes a second. Their function does not.
+        self._adam = [(p, torch.zeros_like(p), torch.zeros_like(p), torch.zeros((), device=p.device)) for p in rest]
+        self._adam_decay = 0.0 if muon else weight_decay
         self._decay, self._kind = weight_decay, torch.bfloat16 if bfloat16 else torch.float32
 
     @torch.no_grad()
     def step(self, rate: float) -> None:
         """Applies the gradients, then clears them."""
-        self._adam.param_groups[0]["lr"] = rate
-        self._adam.step()
-        self._adam.zero_grad()
+        if moved := [(p, p.grad, *state) for p, *state in self._adam if p.grad is not None]:
+            weights, gradients, means, squares, steps = map(list, zip(*moved, strict=True))
+            adamw(weights, gradients, means, squares, [], steps, lr=rate, weight_decay=self._adam_decay, **ADAM)
+            for weight in weights:
+                weight.grad = None
         for matrix, momentum in zip(self._matrices, self._momenta, strict=True):
             if matrix.grad is None:
                 continue

@@ -25,6 +25,7 @@ COURSE_FPS = 60.0
 def write_film(frames: Iterable[Frame], path: StrPath, fps: float) -> int:
     """H.264 at the first frame's size. Returns how many frames it has."""
     import av  # a car's install lacks it
+    import cv2
 
     check_output(path, ".mp4")
     if not 0.1 <= fps <= 1000:
@@ -36,11 +37,12 @@ def write_film(frames: Iterable[Frame], path: StrPath, fps: float) -> int:
     count = 0
     with atomic(path) as scratch, av.open(str(scratch.absolute()), "w", "mp4", {"movflags": "+faststart"}) as film:
         rate = Fraction(fps).limit_denominator(100)
-        stream = film.add_stream("libx264", rate, options={"preset": "veryfast", "crf": "21"})
+        stream = film.add_stream("libx264", rate, options={"preset": "superfast", "crf": "21"})
         stream.width, stream.height, stream.pix_fmt = *size, "yuv420p"
+        stream.thread_type = "FRAME"  # so that it encodes while the next frames are made
         for frame in chain([first], remaining):
-            pixels = np.ascontiguousarray(images.resize(frame, size))
-            film.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
+            planes = np.asarray(cv2.cvtColor(images.resize(frame, size), cv2.COLOR_RGB2YUV_I420), np.uint8)
+            film.mux(stream.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")))
             count += 1
         film.mux(stream.encode())
     return count

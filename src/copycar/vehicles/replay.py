@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -51,13 +52,11 @@ def obstacle_to_replay(recording: Recording) -> str | None:
 
 def reproject(source: Frame, camera: Camera, right_m: float, turn_rad: float) -> Frame:
     """What the camera would see moved right and turned right, over a flat road under a far sky."""
-    assert camera.focal_px and camera.height_m and camera.pitch_rad is not None and camera.horizon_row is not None
-    # Rays are right, down and forward, with the road level.
-    lens = np.array([[1, 0, -(camera.width - 1) / 2], [0, 1, -(camera.height - 1) / 2], [0, 0, camera.focal_px]])
-    to_ray = _rotation(-camera.pitch_rad, 0.0) @ lens
-    to_pixel = np.linalg.inv(to_ray)
+    assert camera.height_m and camera.horizon_row is not None
+    to_ray, to_pixel = _rays(camera)
     sky = _rotation(0.0, turn_rad)
-    road = sky + np.outer([right_m / camera.height_m, 0, 0], [0, 1, 0])
+    road = sky.copy()
+    road[0, 1] += right_m / camera.height_m
     bonnet = camera.bonnet_row or camera.height
     horizon = min(max(0, math.ceil(camera.horizon_row)), bonnet)
     view = source.copy()
@@ -155,6 +154,15 @@ class ReplayVehicle(Vehicle):
         bonnet = camera.bonnet_row or camera.height
         view[bonnet:] = centre[bonnet:]  # or it would give away which camera this is
         return view
+
+
+@lru_cache(8)
+def _rays(camera: Camera) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """From a pixel to its ray, and back. Rays are right, down and forward, with the road level."""
+    assert camera.focal_px and camera.pitch_rad is not None
+    lens = np.array([[1, 0, -(camera.width - 1) / 2], [0, 1, -(camera.height - 1) / 2], [0, 0, camera.focal_px]])
+    to_ray = _rotation(-camera.pitch_rad, 0.0) @ lens
+    return to_ray, np.linalg.inv(to_ray)
 
 
 def _rotation(pitch_up: float, turn_right: float) -> NDArray[np.float64]:
