@@ -111,13 +111,16 @@ def mobile():
     taken("`pi-mobile`: junctions", *trial("pi-mobile", garden(), "junctions", recipe="pi-mobile"), 0.9)
 
 
-def nets():
-    for net in ("pilotnet", "lenet"):
-        taken(f"`{net}`: junctions", *trial(net, garden(), "junctions", seeds=1, net=net))
+def pilotnet():
+    taken("`pilotnet`: junctions", *trial("pilotnet", garden(), "junctions", seeds=1, net="pilotnet"))
+
+
+def lenet():
+    taken("`lenet`: junctions", *trial("lenet", garden(), "junctions", seeds=1, net="lenet"))
 
 
 def costs():
-    """After `junctions`, `mobile` and `nets`."""
+    """After the parts that train each net."""
     for name in ("quick", "pi-mobile", "pilotnet", "lenet"):
         model, frame = copycar.Model(WORK / f"{name}-0.onnx"), garden().frame(0)
         began = time.perf_counter()
@@ -159,4 +162,4 @@ def controls():
 
 
 if __name__ == "__main__":
-    run(weathers, tracks, baselines, dave2, unseen, junctions, scratch, mobile, nets, costs, controls)
+    run(weathers, tracks, baselines, dave2, unseen, junctions, scratch, mobile, pilotnet, lenet, costs, controls)

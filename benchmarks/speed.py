@@ -1,4 +1,4 @@
-"""Every command, Python call and report page on tiny input, usual input and ten times that. Twenty minutes.
+"""Every command, Python call and report page on tiny input, usual input and ten times that. A quarter of an hour.
 
 The data is a scripted driver's laps of a random track that nothing was tuned to. The last figure in each row is of the
 usual input again, with every library that has a switch held to AVX2 and float32. ONNX Runtime has none.
@@ -12,7 +12,7 @@ import time
 from harness import COPYCAR, WORK, empty, figure, run, timed
 
 TRACK = "sim:random-41"
-LAPS = {"tiny": 0.1, "usual": 3, "tenfold": 30}
+LAPS = {"tiny": 0.1, "usual": 2, "tenfold": 20}
 OLDER_CPU = {
     "ATEN_CPU_CAPABILITY": "avx2",
     "ONEDNN_MAX_CPU_ISA": "AVX2",

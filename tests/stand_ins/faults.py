@@ -26,7 +26,8 @@ COPYCAR = [sys.executable, "-m", "copycar"]
 # The program runs on a terminal of its own, as it does under sshd.
 LOGIN = """
 import os, signal, sys
-signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job inherits it ignored
+for number in (signal.SIGINT, signal.SIGHUP):  # a background job, or one under nohup, inherits them ignored
+    signal.signal(number, signal.SIG_DFL)
 os.environ["SSH_TTY"] = os.ttyname(0)
 os.login_tty(0)
 os.execv(sys.argv[1], sys.argv[1:])

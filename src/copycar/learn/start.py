@@ -45,12 +45,13 @@ class Start:
         return cls(model.path.name, net or model.info.net, model, policy_settings(model))
 
     def fitted_to(
-        self, policy: Policy, view: View, augmenter: Augmenter, recipe: Recipe, hardware: Hardware
+        self, policy: Policy, view: View, augmenter: Augmenter, recipe: Recipe, brevity: float, hardware: Hardware
     ) -> tuple[Policy, Recipe, float]:
         """The policy to train, the recipe to train it by, and the share of the usual samples that it needs.
 
         A start that already fits the data is only nudged, and so keeps what it knew of other roads. One that does not
-        is trained as hard as from scratch, so the user's own line always wins.
+        is trained as hard as from scratch, so the user's own line always wins. Little data cuts the run to
+        `brevity` of its length, and the nudge then takes longer steps to get as far.
         """
         if self.name == SCRATCH:
             return policy, recipe, 1.0
@@ -64,9 +65,9 @@ class Start:
         if recipe.gentlest_rate is None or policy.discrete:  # a nudge cannot move the thresholds between actions
             return choices[best], recipe, 1.0
         firmness = float(np.interp(surprises[best], (FAMILIAR, FOREIGN), (0, 1)))
-        rate = recipe.gentlest_rate * (recipe.learning_rate / recipe.gentlest_rate) ** firmness
+        rate = (recipe.gentlest_rate / brevity) ** (1 - firmness) * recipe.learning_rate**firmness
         gentler = replace(recipe, learning_rate=rate, weight_decay=recipe.weight_decay * firmness)
-        return choices[best], gentler, float(np.interp(firmness, (0, 1), SAMPLES_SHARE))
+        return choices[best], gentler, brevity * float(np.interp(firmness, (0, 1), SAMPLES_SHARE))
 
 
 def _surprise(policy: Policy, lesson: Batch, hardware: Hardware) -> float:

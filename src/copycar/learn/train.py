@@ -104,8 +104,11 @@ def train(
         return float(np.mean((guesses(frames) - examples.steer[frames]) ** 2))
 
     augmenter = Augmenter(examples, plan.augmentation, _draw_weights(examples, plan, policy))
-    policy, plan, share = start.fitted_to(policy, main.view, augmenter, plan, hardware)
-    steps = steps or math.ceil(_samples(plan, policy, examples, share) / plan.batch)
+    images = int((examples.slots[learning] >= 0).sum())
+    warm_samples = math.inf if steps or plan.samples or plan.epochs else max(WARM_PASSES * images, FEWEST_SAMPLES)
+    brevity = min(1.0, warm_samples / policy.net.samples)
+    policy, plan, share = start.fitted_to(policy, main.view, augmenter, plan, brevity, hardware)
+    steps = steps or math.ceil(_samples(plan, policy, images, share) / plan.batch)
     loss = partial(steering_loss, policy, plan.robust)
     fitted = fit(policy, augmenter, loss, steps, plan, hardware, seed, lambda: error_on(held_out), progress)
 
@@ -164,14 +167,13 @@ def _frames_in(examples: Examples, part: int) -> NDArray[np.intp]:
     return frames[:: 1 + len(frames) // MOST_HELD_OUT]
 
 
-def _samples(plan: Recipe, policy: Policy, examples: Examples, share: float) -> float:
+def _samples(plan: Recipe, policy: Policy, images: int, share: float) -> float:
     """`share` is under 1 for a start that has less to learn than random weights."""
-    images = int((examples.slots[examples.part == labels.TRAIN] >= 0).sum())
     if plan.epochs:
         return plan.epochs * images * (2 if plan.augmentation.mirror else 1)
     # A handful of frames is learnt sooner, and junctions take longer.
-    enough = PASSES * images if share == 1 else max(WARM_PASSES * images, FEWEST_SAMPLES)
-    return share * (plan.samples or min(policy.net.samples, enough) * (1.5 if policy.commands else 1))
+    enough = min(policy.net.samples, PASSES * images) if share == 1 else policy.net.samples
+    return share * (plan.samples or enough * (1.5 if policy.commands else 1))
 
 
 def _draw_weights(examples: Examples, plan: Recipe, policy: Policy) -> NDArray[np.float64]:
