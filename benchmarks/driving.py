@@ -11,6 +11,7 @@ from copycar.evaluate.farm import farm
 from copycar.learn.demonstrations import record_laps
 from copycar.learn.hardware import one_thread
 from copycar.learn.recipes import RECIPES, Augmentation
+from copycar.studies.findings import UNSEEN
 
 GARDEN_FRAMES = 9000
 DUSK = "junctions,weather=dusk"
@@ -29,7 +30,7 @@ def trial(name, data, *targets, seeds=3, **settings):
     def one(seed):
         with one_thread():
             model = copycar.train(data, WORK / f"{name}-{seed}.onnx", seed=seed, must_learn=False, **settings).path
-        return [replace(copycar.score(model, target, workers=1), each=()) for target in targets]
+        return [replace(copycar.score(model, *target.split(), workers=1), each=()) for target in targets]
 
     return list(zip(*(scores for _, scores in sorted(farm(one, range(seeds)), key=lambda pair: pair[0])), strict=True))
 
@@ -65,7 +66,9 @@ def weathers():
 
 
 def tracks():
-    finished("A lap of each full-size track: runs finished on `tracks`", trial("all", three_tracks(), "tracks")[0], 3)
+    known, new = trial("all", three_tracks(), "tracks", " ".join(UNSEEN))
+    finished("A lap of each full-size track: runs finished on `tracks`", known, 3)
+    figure("Interventions a kilometre on the `unseen` study's ten tracks", listed((s.per_km for s in new), "{:.2f}"))
 
 
 def baselines():

@@ -50,6 +50,7 @@ class Recipe:
     learning_rate: float = 1e-3
     robust: bool = False  # a large error counts in proportion, not squared, so that a crash in the data teaches little
     from_base: bool = False
+    scratch_reshaping: float = 1.0  # times the bend and stretch, for a net that has met no other roads
     gentlest_rate: float | None = None  # in place of the learning rate, for a start that already fits the data
     weight_decay: float = 0.0
     one_cycle: bool = False  # Muon, warmed up and annealed; otherwise plain Adam
@@ -79,6 +80,7 @@ RECIPES = {
         batch=256,
         learning_rate=1e-2,
         from_base=True,
+        scratch_reshaping=3.0,
         robust=True,
         gentlest_rate=2e-4,
         weight_decay=0.8,

@@ -16,7 +16,7 @@ from copycar.learn.fit import predict
 from copycar.learn.geometry import View
 from copycar.learn.hardware import Hardware
 from copycar.learn.policy import Policy
-from copycar.learn.recipes import Recipe
+from copycar.learn.recipes import Augmentation, Recipe
 from copycar.model import BASE, SCRATCH, Model
 
 PROBE_SAMPLES = 1024
@@ -43,6 +43,10 @@ class Start:
         if net is None and ".py:" in model.info.net:  # a model file must never choose what code runs
             raise CopycarError(f"{model.path} holds a net of your own. Name it again: --net {model.info.net}")
         return cls(model.path.name, net or model.info.net, model, policy_settings(model))
+
+    def augmentation(self, recipe: Recipe) -> Augmentation:
+        limits, times = recipe.augmentation, recipe.scratch_reshaping if self.name == SCRATCH else 1.0
+        return replace(limits, bend=times * limits.bend, stretch=times * limits.stretch)
 
     def fitted_to(
         self, policy: Policy, view: View, augmenter: Augmenter, recipe: Recipe, brevity: float, hardware: Hardware

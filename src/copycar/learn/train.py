@@ -103,7 +103,7 @@ def train(
     def error_on(frames: NDArray[np.intp]) -> float:
         return float(np.mean((guesses(frames) - examples.steer[frames]) ** 2))
 
-    augmenter = Augmenter(examples, plan.augmentation, _draw_weights(examples, plan, policy))
+    augmenter = Augmenter(examples, start.augmentation(plan), _draw_weights(examples, plan, policy))
     images = int((examples.slots[learning] >= 0).sum())
     warm_samples = math.inf if steps or plan.samples or plan.epochs else max(WARM_PASSES * images, FEWEST_SAMPLES)
     brevity = min(1.0, warm_samples / policy.net.samples)
