@@ -164,6 +164,12 @@ class Model(Autopilot):
         steer, pace = self._session.run(["steer", "pace"], self._inputs(observation.image[None], [observation.command]))
         return self._paced.action(observation, float(steer[0]), float(pace[0]))
 
+    def net_to_train(self, named: str | None) -> str:
+        """Its own, unless another is named. A user's net must be, for a model file never chooses what code runs."""
+        if named is None and ".py:" in self.info.net:
+            raise CopycarError(f"{self.path} holds a net of your own. Name it again: --net {self.info.net}")
+        return named or self.info.net
+
     def check_camera(self, width: int, height: int) -> None:
         own = self.info.spec.camera
         if not images.same_shape((width, height), (own.width, own.height)):

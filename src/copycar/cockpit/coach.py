@@ -62,8 +62,7 @@ class Coach:
     ) -> None:
         check_output(output, ".onnx")
         model.check_camera(vehicle.spec.camera.width, vehicle.spec.camera.height)
-        if net is None and ".py:" in model.info.net:
-            raise CopycarError(f"{model.path} holds a net of your own. Name it again: --net {model.info.net}")
+        model.net_to_train(net)  # refused now, rather than after the first corrections
         self.vehicle, self.model, self.output = vehicle, model, Path(output)
         self.corrections = self.output.with_name(f"{self.output.stem}-corrections")
         self.rounds = [Round()]

@@ -40,9 +40,7 @@ class Start:
                 raise CopycarError(f"The base is a {base.NET} net, so {net} cannot start from it. Leave out --from.")
             return cls(name, net)
         model = Model(start_from)
-        if net is None and ".py:" in model.info.net:  # a model file must never choose what code runs
-            raise CopycarError(f"{model.path} holds a net of your own. Name it again: --net {model.info.net}")
-        return cls(model.path.name, net or model.info.net, model, policy_settings(model))
+        return cls(model.path.name, model.net_to_train(net), model, policy_settings(model))
 
     def augmentation(self, recipe: Recipe) -> Augmentation:
         limits, times = recipe.augmentation, recipe.scratch_reshaping if self.name == SCRATCH else 1.0
