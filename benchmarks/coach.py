@@ -23,12 +23,12 @@ def laps_finished(model):
 def jungle():
     empty()
     command("record sim:lake -o lake.drive --driver keyboard")
-    command("train lake.drive -o lake.onnx")
+    command("train lake.drive -o lake.onnx --from scratch")  # the base would know the jungle already
     coached = command("coach lake.onnx sim:jungle -o coached.onnx --teacher expert --headless")
     takeovers = re.findall(r"take-overs: (\d+)", coached.printed)
     before, after = laps_finished("lake.onnx"), laps_finished("coached.onnx")
     figure(
-        "A lake model coached on the jungle by the scripted teacher",
+        "A lake model from scratch, coached on the jungle by the scripted teacher",
         f"{coached.seconds:.0f} s; take-overs each round: {listed(takeovers)}; "
         f"laps unaided: {before} of {STARTS} before, {after} after",
         "Three rounds, 180 s, every lap",

@@ -209,3 +209,21 @@ def test_a_kernel_compiles_where_no_cache_can_be_written(tmp_path, monkeypatch):
     source = "from copycar.sim.compiled import cached\nprint(cached(lambda x: x + 1)(1))"
     done = run_python(source, env={**os.environ, **nowhere})
     assert (done.stdout, done.stderr) == ("2\n", "")
+
+
+ENDED_FROM_A_THREAD = """
+import signal, threading
+from copycar.cli import interrupts
+interrupts.listen()
+threading.Timer(0.2, lambda: signal.pthread_kill(threading.get_ident(), signal.SIGTERM)).start()
+try:
+    threading.Event().wait()
+except KeyboardInterrupt:
+    print("unwound")
+"""
+
+
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="only POSIX hands signals to other threads")
+def test_a_signal_that_lands_on_another_thread_still_ends_a_waiting_command():
+    done = subprocess.run([sys.executable, "-c", ENDED_FROM_A_THREAD], capture_output=True, text=True, timeout=60)
+    assert done.stdout == "unwound\n"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import signal
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,24 @@ def listen() -> None:
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
             signal.signal(number, _interrupt)
     sys.unraisablehook = _raise_again
+    if hasattr(signal, "pthread_kill"):
+        _wake_on_signals()
+
+
+def _wake_on_signals() -> None:
+    """The system may hand a signal to any thread. Only the main one handles it, and would sleep on unawares."""
+    arrived, arriving = os.pipe()
+    os.set_blocking(arriving, False)
+    signal.set_wakeup_fd(arriving, warn_on_full_buffer=False)
+    signal.signal(signal.SIGURG, lambda *_: None)
+    main = threading.get_ident()
+
+    def nudge() -> None:
+        while True:
+            if os.read(arrived, 1)[0] != signal.SIGURG:
+                signal.pthread_kill(main, signal.SIGURG)
+
+    threading.Thread(target=nudge, name="signals", daemon=True).start()
 
 
 def stop_listening() -> None:
