@@ -60,6 +60,7 @@ class Reader:
         self._stack.close()
 
     def run(self, function):
+        self.driven = 0  # making the example's inputs may have driven laps
         person = threading.Thread(target=self._attend, daemon=True)
         person.start()
         try:

@@ -1,5 +1,7 @@
 """The simulator's Lego car as the body that a bench's motors move, and a scripted owner who watches it."""
 
+import time
+
 import numpy as np
 
 from copycar import Action, images, open_vehicle
@@ -38,6 +40,7 @@ class Owner:
         self._steer, self._angles = 0.0, self._wheel_angles()
 
     def __call__(self, question, choices):
+        time.sleep(0.03)  # nobody answers at once, and an ESC must see that pause at neutral before it will reverse
         with self.bench.lock:
             car = self.bench.look()
             steer_before, self._steer = self._steer, car.steer
