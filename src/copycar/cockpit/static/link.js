@@ -8,6 +8,7 @@ export class Link {
   #presses = [];
   #pressCount = 0;
   #owesStop = false;
+  #ending = false;
   #drawing = Promise.resolve();
 
   /** `on` has opened(), closed(finished), news(changes), frame(readings, bitmap), and seen(), which must answer each frame. */
@@ -43,12 +44,15 @@ export class Link {
     };
     this.#socket.onmessage = ({ data }) => (typeof data === "string" ? this.#hear(JSON.parse(data)) : this.#see(data));
     this.#socket.onclose = ({ reason }) => {
-      this.on.closed(reason === "finished");
-      if (reason !== "finished") setTimeout(() => this.#connect(), RETRY_MS);
+      // A close can lose its reason when it crosses one of our own messages.
+      const finished = this.#ending || reason === "finished";
+      this.on.closed(finished);
+      if (!finished) setTimeout(() => this.#connect(), RETRY_MS);
     };
   }
 
   #hear(news) {
+    this.#ending ||= news.finished === true || "fault" in news;
     this.#presses.splice(0, this.#presses.findIndex((press) => press.id === news.pressed) + 1);
     this.on.news(news);
   }
