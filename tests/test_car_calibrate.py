@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from stand_ins.boards import LegoCar, ServoCar
 from stand_ins.garden import Garden, Owner
@@ -7,10 +8,11 @@ from stand_ins.rigs import LEGO, drive_until, on_bench
 
 from copycar import Action, CopycarError, open_vehicle
 from copycar.vehicles.car import calibrate
+from copycar.vehicles.car.brickpi import CLEAR_OF_STOPS
 from copycar.vehicles.car.calibrate import calibrate_trim, calibrate_wheels
 from copycar.vehicles.car.config import LEGO_CAR, SERVO_CAR
 from copycar.vehicles.car.pull import measure_pull
-from copycar.vehicles.car.vehicle import Car
+from copycar.vehicles.car.vehicle import Car, Linkage
 
 
 def free_to_roam(name, see=lambda image: image):
@@ -51,6 +53,29 @@ def test_a_crooked_loose_lego_car_wired_any_way_round_ends_up_going_straight(tmp
                 for _ in range(15):
                     car.step(Action())
                 assert abs(bench.look().steer) < 0.04
+
+
+@pytest.mark.parametrize("seed", range(200))
+def test_the_trim_settles_however_coarse_the_motors_steps(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    travel, loose_deg, pull = int(rng.integers(50, 140)), rng.choice([0, rng.uniform(0, 8)]), rng.uniform(-0.15, 0.15)
+    half_deg = (travel - loose_deg) / 2
+
+    def wheels(linkage, coming_from):
+        linkage.position(coming_from)
+        motor_deg = round(linkage.position(0.0) * CLEAR_OF_STOPS * travel / 2)
+        return (motor_deg + coming_from * loose_deg / 2) / half_deg + pull
+
+    def measure(car):
+        from_right, from_left = wheels(car.linkage, 1), wheels(car.linkage, -1)
+        return (from_right + from_left) / 2 + rng.normal(0, 0.002), from_right - from_left + rng.normal(0, 0.005)
+
+    monkeypatch.setattr(calibrate, "measure_pull", measure)
+    monkeypatch.setattr(Car, "__enter__", lambda car: car)
+    monkeypatch.setattr(Car, "stop", lambda car: None)
+    config = replace(LEGO, board=replace(LEGO.board, steering_travel_deg=travel))
+    linkage = Linkage(calibrate_trim(config, lambda *_: "", lambda _: None).steering)
+    assert abs(wheels(linkage, 1) + wheels(linkage, -1)) / 2 < 0.01 + 0.75 / half_deg
 
 
 def test_a_servo_cars_stops_directions_and_dead_band_are_found(tmp_path, monkeypatch):

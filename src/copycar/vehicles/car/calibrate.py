@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from copycar.core import CopycarError
-from copycar.vehicles.car.brickpi import BrickPiMotors
+from copycar.vehicles.car.brickpi import CLEAR_OF_STOPS, BrickPiMotors
 from copycar.vehicles.car.chassis import Chassis
 from copycar.vehicles.car.config import BrickPiConfig, CarConfig, ServoConfig, SteeringConfig
 from copycar.vehicles.car.pull import RUN_S, measure_pull
-from copycar.vehicles.car.servo import ServoMotors
+from copycar.vehicles.car.servo import COUNTS, FREQUENCY_HZ, ServoMotors
 from copycar.vehicles.car.vehicle import Car, Linkage
 
 Ask = Callable[[str, tuple[str, ...]], str]
@@ -23,6 +24,8 @@ FIRST_PULSE_US, PULSE_STEP_US, WIDEST_PULSE_US = 150, 40, 750  # from the middle
 THROTTLE_STEP, CRUISE_OVER_START = 0.02, 0.03
 MOST_RUNS, STRAIGHT_ENOUGH, TIGHT_ENOUGH = 6, 0.01, 0.03
 MOST_TRIM, MOST_BACKLASH = 0.4, 0.5
+# A motor overshoots after a wide swing, and loose wheels stay where it pushed them. Play left over absorbs that.
+PLAY_TO_LEAVE = 0.02
 WHICH_SIDE = "Seen from behind the car, which way do the front wheels point?"
 
 
@@ -39,6 +42,7 @@ def calibrate_trim(config: CarConfig, ask: Ask, tell: Tell) -> CarConfig:
     if isinstance(config.board, ServoConfig) and not config.throttle.dead_band:
         config = _esc(config, ask)  # Donkeycar's settings have none, and the car might not move
     trim, backlash = config.steering.trim or 0.0, config.steering.backlash
+    near_enough = max(STRAIGHT_ENOUGH, 0.75 * _finest_step(config))  # the nearest step may be half of one away
     with Car(replace(config, steering=SteeringConfig(trim, backlash))) as car:
         room = f"{(car.spec.cruise_speed or 1.2) * RUN_S + 1:.0f} m"
         for _ in range(MOST_RUNS):
@@ -46,18 +50,19 @@ def calibrate_trim(config: CarConfig, ask: Ask, tell: Tell) -> CarConfig:
             car.arm()
             pull, play = measure_pull(car)
             car.disarm()
-            straight = abs(pull) < STRAIGHT_ENOUGH and (abs(play) < TIGHT_ENOUGH or (play < 0 and backlash == 0))
+            excess = play - PLAY_TO_LEAVE
+            straight = abs(pull) < near_enough and (abs(excess) < TIGHT_ENOUGH or (excess < 0 and backlash == 0))
             trim -= pull * car.linkage.reach  # the last little too
             if straight:
-                tell(f"Straight goes straight, to within {STRAIGHT_ENOUGH:.0%} of full steering.")
+                tell(f"Straight goes straight, to within {near_enough:.0%} of full steering.")
                 return replace(config, steering=SteeringConfig(round(trim, 3), round(backlash, 3)))
             side = "LEFT" if pull < 0 else "RIGHT"
             tell(
                 f"THE CAR PULLS {side} by {abs(pull):.0%} of full steering. Correcting that, to try again."
-                if abs(pull) >= STRAIGHT_ENOUGH
-                else f"The steering has {abs(play):.0%} of play to make up for. Correcting that, to try again."
+                if abs(pull) >= near_enough
+                else f"The steering's play is misjudged by {abs(excess):.0%}. Correcting that, to try again."
             )
-            backlash = max(0.0, backlash + play * car.linkage.reach)
+            backlash = max(0.0, backlash + excess * car.linkage.reach)
             if abs(trim) > MOST_TRIM or backlash > MOST_BACKLASH:
                 raise CopycarError(
                     f"The car pulls {side.lower()}, or its steering is loose, by more than can be made up for. "
@@ -68,6 +73,14 @@ def calibrate_trim(config: CarConfig, ask: Ask, tell: Tell) -> CarConfig:
         f"The pull was different in each of {MOST_RUNS} runs. Tighten the steering and the camera's mount, "
         f"or find more level ground. To settle for the last guess, write trim = {trim:.3f} under [steering]."
     )
+
+
+def _finest_step(config: CarConfig) -> float:
+    """The least change of steering that the board can make."""
+    board = config.board
+    if isinstance(board, ServoConfig):
+        return 2 * 1e6 / FREQUENCY_HZ / COUNTS / abs(board.right_us - board.left_us)
+    return 2 / (CLEAR_OF_STOPS * (board.steering_travel_deg or math.inf))  # it counts in whole degrees
 
 
 def _show(chassis: Chassis, command: Callable[[], None]) -> None:

@@ -10,6 +10,7 @@ from copycar.vehicles.car.config import ServoConfig
 from copycar.vehicles.car.motors import Motors, Reading, Wait, twice
 
 FREQUENCY_HZ = 60  # Donkeycar's, so that its calibrations carry over exactly
+COUNTS = 4096  # in each period
 ESC_ARMING_S = 1.0
 ESC_TAP_S = 0.12
 ASLEEP = 0x10
@@ -53,7 +54,7 @@ class ServoMotors(Motors):
     def __init__(self, config: ServoConfig) -> None:
         self.config = config
         self._chip = _connect(config)
-        self._us_a_count = 1e6 / twice(lambda: self._chip.frequency) / 4096
+        self._us_a_count = 1e6 / twice(lambda: self._chip.frequency) / COUNTS
         self._went_forward = True
         self._reversing_since: float | None = None
 
