@@ -316,7 +316,8 @@ def test_the_journals_first_format_is_read_and_a_newer_one_refused(tmp_path):
     ("options", "message"),
     [
         (["--recipe", "dave2"], "default, pi-mobile"),
-        (["--reward", "missing.py:reward"], "names no file"),
+        (["--reward", "missing.py:reward"], "no file 'missing.py'"),
+        (["--reward", "reward.py"], "names no file"),
         (["--episodes", "0"], "1 or more"),
         (["--test-part", "bridge"], "training, test, whole"),
         (["--from", "missing.onnx"], "no model at"),

@@ -16,7 +16,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import ArrayLike, NDArray
 
-from copycar import images
+from copycar import images, user_code
 from copycar.control import Autopilot, Cruise
 from copycar.core import Action, Command, CopycarError, Frame, Observation, Spec
 from copycar.files import StrPath, check_size, reading
@@ -166,7 +166,7 @@ class Model(Autopilot):
 
     def net_to_train(self, named: str | None) -> str:
         """Its own, unless another is named. A user's net must be, for a model file never chooses what code runs."""
-        if named is None and ".py:" in self.info.net:
+        if named is None and user_code.names_code(self.info.net):
             raise CopycarError(f"{self.path} holds a net of your own. Name it again: --net {self.info.net}")
         return named or self.info.net
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-import runpy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from tyro.conf import Positional, arg
 
+from copycar import user_code
 from copycar.cli.terminal import out, parse, print_json, progress, suggest
 from copycar.core import CopycarError
 
@@ -69,10 +69,8 @@ def _find(name: str) -> list[Study]:
     from copycar.studies.findings import FINDINGS
 
     if name.endswith(".py"):
-        try:
-            declared = [value for value in runpy.run_path(name).values() if isinstance(value, Study)]
-        except Exception as error:  # whatever the user's code does
-            raise CopycarError(f"{name} failed with {error!r}. Put that right, and run it again.") from error
+        with user_code.running(name, "Put that right, and run it again.") as defined:
+            declared = [value for value in defined.values() if isinstance(value, Study)]
         if not declared:
             raise CopycarError(f"{name} declares no study. Assign a copycar.studies.Study to a name in it.")
         return declared

@@ -9,6 +9,7 @@ from pathlib import Path
 import safetensors.torch
 import torch
 
+from copycar import user_code
 from copycar.core import CopycarError, Spec
 from copycar.files import StrPath, atomic
 from copycar.formats import check_format, parsing
@@ -40,7 +41,7 @@ def begin(spec: Spec, recipe: Recipe, start: str, seed: int, speed: float | None
 
     model = Model(start)
     model.check_camera(spec.camera.width, spec.camera.height)
-    if ".py:" in model.info.net:  # a model file must never choose what code runs
+    if user_code.names_code(model.info.net):
         raise CopycarError(f"{start} holds a net of your own, which reinforce will not load. Start from another model.")
     settings = policy_settings(model)
     reinforced = "table" in settings
@@ -69,7 +70,7 @@ def resume(path: Path, spec: Spec, recipe: Recipe, seed: int) -> DQN:
         with safetensors.safe_open(path, "pt") as stored:
             about = json.loads(stored.metadata()["about"])
         check_format(about.get("format", FORMAT), FORMAT, path, "weights")
-        if ".py:" in (net := about["policy"]["net"]) and net != recipe.net:
+        if user_code.names_code(net := about["policy"]["net"]) and net != recipe.net:
             raise ValueError("it names a net of someone's own")
         q = QNetwork(**about["policy"])
         q.load_state_dict(safetensors.torch.load(path.read_bytes()))

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import math
-import runpy
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
+from copycar import user_code
 from copycar.core import CopycarError, End, Spec
 
 Reward = Callable[[End | None, float, float], float]
@@ -87,18 +86,10 @@ RECIPES = {
 }
 
 
-def recipe_named(name: str) -> Recipe:
-    if name.lower() not in RECIPES:
-        raise CopycarError(f"There is no recipe {name!r} for reinforce. Choose from: {', '.join(RECIPES)}.")
-    return RECIPES[name.lower()]
-
-
 def reward_named(name: str) -> Reward:
     """A user's function, given as file.py:function."""
     path, _, function = name.rpartition(":")
-    if not Path(path).is_file():
+    if not path:
         raise CopycarError(f"--reward {name} names no file. Write it as file.py:function.")
-    try:
-        return runpy.run_path(path)[function]
-    except Exception as error:  # whatever the user's code does
-        raise CopycarError(f"--reward {name} failed with {error!r}. {path} must define {function}.") from error
+    with user_code.running(path, f"For --reward, {path} must define {function}.") as defined:
+        return defined[function]

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import runpy
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
+from copycar import user_code
 from copycar.core import CopycarError
 
 
@@ -121,18 +121,15 @@ class Custom(Net):
     def __init__(self, name: str) -> None:
         super().__init__()
         path, _, class_name = name.rpartition(":")
-        if not Path(path).is_file():
-            raise CopycarError(f"There is no file {path} for --net {name}.")
-        try:
-            self.module = runpy.run_path(path)[class_name]()
+        remedy = (
+            f"For --net, {path} must define a torch.nn.Module named {class_name} that needs no arguments and takes "
+            "N x 3 x 66 x 200, or the rows and columns in its attribute `size`."
+        )
+        with user_code.running(path, remedy) as defined:
+            self.module = defined[class_name]()
             rows, columns = getattr(self.module, "size", PilotNet.size)
             self.size, self.samples = (rows, columns), PilotNet.samples
             self.module.eval()(torch.zeros(2, 3, *self.size))
-        except Exception as error:  # whatever the user's code does
-            raise CopycarError(
-                f"--net {name} failed with {error!r}. {path} must define a torch.nn.Module named {class_name} that "
-                "needs no arguments and takes N x 3 x 66 x 200, or the rows and columns in its attribute `size`."
-            ) from error
         linear = [(key, layer) for key, layer in self.module.named_modules() if key and isinstance(layer, nn.Linear)]
         if linear and linear[-1][1].out_features == 1:
             self.module.set_submodule(linear[-1][0], nn.Identity())
@@ -148,6 +145,6 @@ def build_net(name: str) -> Net:
     nets = {"quick": Quick, "pilotnet": PilotNet, "lenet": LeNet, "mobilenetv2": MobileNetV2, "glance": Glance}
     if name.lower() in nets:
         return nets[name.lower()]()
-    if ".py:" in name:
+    if user_code.names_code(name):
         return Custom(name)
     raise CopycarError(f"There is no net {name!r}. Choose from: {', '.join(nets)}, or your own as file.py:Class.")

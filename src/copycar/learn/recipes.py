@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 from copycar.core import CopycarError
 
 Range = tuple[float, float]
+AnyRecipe = TypeVar("AnyRecipe")
 
 
 @dataclass(frozen=True)
@@ -122,7 +125,10 @@ RECIPES = {
 }
 
 
-def recipe_named(name: str) -> Recipe:
-    if name.lower() not in RECIPES:
-        raise CopycarError(f"There is no recipe {name!r}. Choose from: {', '.join(RECIPES)}.")
-    return RECIPES[name.lower()]
+def recipe_from(recipes: Mapping[str, AnyRecipe], given: str | AnyRecipe) -> AnyRecipe:
+    """The one of that name, unless a recipe itself is given."""
+    if not isinstance(given, str):
+        return given
+    if given.lower() not in recipes:
+        raise CopycarError(f"There is no recipe {given!r}. Choose from: {', '.join(recipes)}.")
+    return recipes[given.lower()]

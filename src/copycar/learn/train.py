@@ -21,7 +21,7 @@ from copycar.learn.export import export, load_weights
 from copycar.learn.fit import fit, predict, steering_loss
 from copycar.learn.hardware import Hardware
 from copycar.learn.policy import Policy
-from copycar.learn.recipes import Recipe, recipe_named
+from copycar.learn.recipes import RECIPES, Recipe, recipe_from
 from copycar.learn.start import Start
 from copycar.model import ModelInfo
 from copycar.recordings import read_all
@@ -73,7 +73,7 @@ def train(
     check_output(output, ".onnx")
     if seed < 0 or (steps is not None and steps < 1):
         raise CopycarError("The seed must be 0 or more, and the steps 1 or more.")
-    plan = recipe_named(recipe) if isinstance(recipe, str) else recipe
+    plan = recipe_from(RECIPES, recipe)
     start = Start.choose(start_from, net, plan)
     plan = replace(plan, net=start.net, discrete=discrete or plan.discrete or bool(start.settings.get("actions")))
     recordings = read_all(data)

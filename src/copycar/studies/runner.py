@@ -15,7 +15,7 @@ import numpy as np
 from copycar.core import CopycarError, Progress, no_progress
 from copycar.evaluate.farm import farm
 from copycar.files import StrPath, atomic
-from copycar.learn.recipes import recipe_named
+from copycar.learn.recipes import RECIPES, recipe_from
 from copycar.studies.declaration import Arm, Study
 
 Figures = dict[str, float]
@@ -93,7 +93,7 @@ def run_studies(
         raise CopycarError(f"A study needs at least one seed, not {seeds}.")
 
     def trial(study: Study, arm: Arm) -> tuple[Arm, tuple[str, ...]]:
-        recipe = recipe_named(arm.recipe) if isinstance(arm.recipe, str) else arm.recipe
+        recipe = recipe_from(RECIPES, arm.recipe)
         return replace(arm, laps=tuple(arm.laps), recipe=recipe, tests=()), tuple(arm.tests or study.tests)
 
     def place(arm: Arm, tests: tuple[str, ...], seed: int) -> Path:

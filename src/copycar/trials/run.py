@@ -20,8 +20,9 @@ from copycar.files import StrPath, atomic, check_output
 from copycar.learn import dqn_files
 from copycar.learn.dqn import Explorer
 from copycar.learn.dqn_memory import Verdict
-from copycar.learn.dqn_recipes import Recipe, Reward, recipe_named
+from copycar.learn.dqn_recipes import RECIPES, Recipe, Reward
 from copycar.learn.export import export
+from copycar.learn.recipes import recipe_from
 from copycar.model import SCRATCH, Model
 from copycar.recordings import Recording, read, read_all
 from copycar.trials.course import Course
@@ -81,7 +82,7 @@ def reinforce(
         raise CopycarError(f"There is no judge {judge!r}. Choose person or auto.")
     if seed < 0 or test_every < 1 or (episodes is not None and episodes < 1) or not 1 <= seconds < math.inf:
         raise CopycarError("--episodes, --test-every and --seconds must be 1 or more, and --seed 0 or more.")
-    plan = recipe_named(recipe) if isinstance(recipe, str) else recipe
+    plan = recipe_from(RECIPES, recipe)
     plan = replace(plan, reward=reward or plan.reward)
     plan.earned(None, plan.value_scale)  # a faulty reward is found before the car moves
     with ExitStack() as stack:

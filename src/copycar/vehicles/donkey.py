@@ -17,14 +17,13 @@ from typing import Any, Self
 from copycar import images
 from copycar.core import Action, Camera, CopycarError, End, Feedback, Observation, Spec, Truth, Vehicle
 from copycar.vehicles import VehicleOptions
-from copycar.vehicles.network import parse
+from copycar.vehicles.network import FASTEST, parse
 
 HOST, PORT, SCENE = "127.0.0.1", 9091, "generated_track"
 CONNECT_S, LOADING_S, FRAME_S = 5.0, 60.0, 5.0
 STALE_AFTER_RESET_S = 1.0
 OFF_ROAD_CTE, GLITCH_CTE = 8.0, 16.0
 MAX_LINE_BYTES = 16 << 20
-FASTEST = 1000.0
 NAME = re.compile(r"(?:(?P<host>[^:,=]+)(?::(?P<port>\d{1,5}))?)?,?(?:scene=(?P<scene>[\w -]+))?")
 DECIMAL_COMMA = re.compile(rb",(?<=\d,)(?=\d)")
 

@@ -19,6 +19,7 @@ Result = TypeVar("Result")
 
 STALLED_S = 5.0
 GOODBYE_S = 1.0
+FASTEST = 1000.0  # m/s; a peer that reports more is talking nonsense
 
 # aiohttp prints a traceback for each request that is malformed or broken off, which is no fault of ours.
 log = logging.getLogger(__name__)

@@ -22,14 +22,13 @@ from copycar import images
 from copycar.core import Action, Camera, CopycarError, Driver, Feedback, Observation, Spec, Vehicle
 from copycar.formats import MALFORMED, checked_spec
 from copycar.vehicles import VehicleOptions
-from copycar.vehicles.network import Background, parse
+from copycar.vehicles.network import FASTEST, Background, parse
 
 PROTOCOL = 1
 HEARTBEAT_S = 6.0
 ANSWER_S, OPENING_S = 10.0, 60.0
 MAX_ANSWER_BYTES, MAX_OFFER_BYTES = 16 << 20, 64 << 10
 MOST_UNREAD = 8
-FASTEST = 1000.0
 NONSENSE = "The car sent an answer that makes no sense, and was let go. Install the same copycar on it as here."
 
 
