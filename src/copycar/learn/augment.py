@@ -39,6 +39,8 @@ class Warp(NamedTuple):
 class Augmenter:
     """`weights` say how often each frame is drawn."""
 
+    in_a_row = 1  # samples of each frame that is drawn, all mirrored or none
+
     def __init__(self, examples: Examples, limits: Augmentation, weights: Floats) -> None:
         self.examples, self.limits = examples, limits
         self._cumulative = np.cumsum(weights) / weights.sum()
@@ -78,7 +80,11 @@ class Augmenter:
 
     def sample(self, count: int, rng: np.random.Generator) -> Batch:
         examples, limits = self.examples, self.limits
-        frame = np.searchsorted(self._cumulative, rng.random(count), side="right").clip(max=len(examples.steer) - 1)
+
+        def chance_for_each_frame() -> Floats:
+            return rng.random(count // self.in_a_row).repeat(self.in_a_row)
+
+        frame = np.searchsorted(self._cumulative, chance_for_each_frame(), "right").clip(max=len(examples.steer) - 1)
         view = examples.view[frame]
         camera = rng.integers(0, 3, count)
         camera[examples.slots[frame, camera] < 0] = 0
@@ -103,7 +109,7 @@ class Augmenter:
         starts, strides = starts @ jolt, (strides[:, None] @ jolt)[:, 0]
         steer = self.label(frame, camera, warp, shift_x).astype(np.float32)
 
-        mirrored = self._mirror[view] & (rng.random(count) < 0.5)
+        mirrored = self._mirror[view] & (chance_for_each_frame() < 0.5)
         starts[mirrored] += (self.columns - 1) * strides[mirrored, None]
         strides[mirrored] *= -1
         steer[mirrored] *= -1

@@ -88,6 +88,7 @@ def fit(
     peak = min(recipe.learning_rate, policy.net.fastest_rate)
     optimiser = Optimiser(policy.parameters(), recipe.one_cycle, recipe.weight_decay, hardware.bfloat16)
     size, on_gpu = max(2, recipe.batch // hardware.ranks), hardware.device.type != "cpu"
+    size -= size % augmenter.in_a_row
     best_error, best_weights = math.inf, None
     done, began = 0, time.perf_counter()
     try:

@@ -31,8 +31,7 @@ RECIPE = Recipe(
         fog=0.15,
         roll_rad=0.05,
         shift=(0.0, 0.06),
-        offset=0.3,
-        yaw_rad=0.12,
+        yaw_rad=0.09,  # and no warp to the side, which it would learn to read in place of the road
         stretch=0.1,
     ),
     batch=256,
@@ -40,18 +39,21 @@ RECIPE = Recipe(
     weight_decay=0.05,
     one_cycle=True,
 )
-WORLDS, SAMPLES = 3000, 6_000_000
+WORLDS, SAMPLES = 3000, 9_000_000
 HELD_OUT_WORLDS = 50  # one in so many
+STEADINESS = 0.5  # more makes the wheel steadier still, but slow to turn
 
 
 class WaypointAugmenter(Augmenter):
+    in_a_row = 2
+
     def __init__(self, examples: Examples, limits: Augmentation, weights: Floats) -> None:
         super().__init__(examples, limits, weights)
         self._places = np.array([waypoints.places(view) for view in examples.views])
 
     def label(self, frame: NDArray[np.intp], camera: NDArray[np.int64], warp: Warp, shift_x: Floats) -> Floats:
         distances, edges = self._places[self.examples.view[frame]].transpose(1, 0, 2)
-        moved = (warp.offset[:, None] + warp.yaw[:, None] * distances) / edges
+        moved = warp.yaw[:, None] * distances / edges
         return self.examples.steer[frame] * warp.stretch[:, None, None, None] - moved[:, None, None]
 
 
@@ -71,8 +73,11 @@ def render_examples(numbers: range, size: tuple[int, int], workers: int | None, 
 
 def waypoint_loss(outputs: Tensor, batch: Batch) -> Tensor:
     wanted = torch.from_numpy(batch.steer).to(outputs.device).view(len(outputs), len(Command), -1)
+    # Two views of one frame should miss alike. How far they differ is what shakes the wheel from frame to frame.
+    misses = outputs - wanted
+    wobble = (misses[::2] - misses[1::2]).abs().mean()
     # Not squared: where a crest or a junction leaves two ways likely, the mean of them is off the road.
-    return nn.functional.smooth_l1_loss(outputs, wanted, beta=0.05)
+    return nn.functional.smooth_l1_loss(outputs, wanted, beta=0.05) + STEADINESS * wobble
 
 
 def pretrain(
