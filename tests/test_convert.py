@@ -63,6 +63,13 @@ def test_the_first_format_of_the_note_still_reads(tmp_path):
     assert (recording.spec.camera.focal_px, recording.applied[1]) == (20.0, -0.5)
 
 
+def test_a_part_of_a_recording_can_be_converted_in_its_order(drive, tmp_path):
+    convert.convert(read(drive)[3:9:2], tmp_path / "part.drive")
+    assert [each.truth.distance_m for _, each in read_steps(tmp_path / "part.drive")] == [3, 5, 7]
+    with pytest.raises(CopycarError, match="order driven"):
+        convert.convert(read(drive)[::-1], tmp_path / "backwards.drive")
+
+
 def test_our_own_format_keeps_the_truth(drive, tmp_path):
     convert.convert(drive, tmp_path / "b.drive")
     assert [each.truth.distance_m for _, each in read_steps(tmp_path / "b.drive")] == list(range(13))

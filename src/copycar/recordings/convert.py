@@ -38,7 +38,7 @@ class Converted:
 
 
 def convert(
-    data: StrPath,
+    data: StrPath | Recording,
     output: StrPath,
     to: Format | None = None,
     behaviors: Behaviors | None = None,
@@ -51,12 +51,14 @@ def convert(
     write = {"udacity": _write_udacity, "tub": _write_tub}.get(to or "", _write_drive)
     fills_folder = write is not _write_drive and os.path.isdir(target)
     _check_free(target, fills_folder)
-    source = read(data, behaviors)
+    source = data if isinstance(data, Recording) else read(data, behaviors)
+    if (np.diff(source.row) <= 0).any():
+        raise CopycarError("The frames to convert must be in the order driven, each once.")
     readable = source.each_frame(lambda index, frame: None, size=(8, 8), progress=progress)
     # Donkeycar trains on every record, whoever drove, so a model's frames would teach it to go straight.
     kept = source[readable & (source.labelled if to in ("udacity", "tub") else ~source.excluded)]
     if not len(kept):
-        raise CopycarError(f"{data} has no frame to convert: each is excluded, damaged or driven by a model.")
+        raise CopycarError(f"{source.place} has no frame to convert: each is excluded, damaged or driven by a model.")
     episode = clock.episodes_of(kept.time, np.diff(kept.episode) != 0, kept.spec.rate_hz)
     kept = replace(kept, episode=episode)
 
