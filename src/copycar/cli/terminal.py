@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import shlex
@@ -59,7 +60,13 @@ def loading_torch() -> Iterator[None]:
     """Round the imports that take seconds, before anything is opened."""
     with nothing_to_unwind():
         err.print("Loading torch...", style="dim")
-        yield
+        # All that they make lasts until the end, so looking through it for garbage, now or at exit, only takes time.
+        gc.disable()
+        try:
+            yield
+        finally:
+            gc.freeze()
+            gc.enable()
 
 
 @contextmanager

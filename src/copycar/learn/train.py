@@ -30,8 +30,8 @@ from copycar.recordings.recording import Recording
 Data = StrPath | Recording
 MOST_HELD_OUT = 2000  # frames scored; more would only take longer
 COMMANDED_SHARE = 0.4  # of each batch, however few frames carry a command
-PASSES, WARM_PASSES = 400, 60  # over each image at most: from random weights, and from a start that can drive
-FEWEST_SAMPLES = 24_000
+PASSES, WARM_PASSES = 400, 30  # over each image at most: from random weights, and from a start that can drive
+FEWEST_SAMPLES = 12_000
 BEND_FRAMES = 10
 TURN_SIZES = [0.05, 0.1, 0.2, 0.35, 0.6]
 
