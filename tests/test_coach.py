@@ -81,7 +81,7 @@ def test_the_scripted_teacher_coaches_a_real_model(tmp_path, monkeypatch, capsys
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(coaching, "MOST_STEPS", 100)
     assert main(["record", "sim:paper", "-o", "lap.drive", "--driver", "expert", "--laps", "1"]) == 0
-    train("lap.drive", "raw.onnx", steps=1, must_learn=False)
+    train("lap.drive", "raw.onnx", start_from="scratch", steps=1, must_learn=False)
     assert (
         main(["coach", "raw.onnx", "sim:paper", "-o", "new.onnx", "--data", "lap.drive", "--headless", "--rounds", "1"])
         == 0
@@ -93,7 +93,7 @@ def test_the_scripted_teacher_coaches_a_real_model(tmp_path, monkeypatch, capsys
     lap = read("lap.drive")
     frames = np.stack([lap.frame(index) for index in range(len(lap))])
     raw, new = (np.mean((Model(name).predict(frames) - lap.steer) ** 2) for name in ("raw.onnx", "new.onnx"))
-    assert new < raw / 2
+    assert new < raw / 20
 
 
 @pytest.fixture
