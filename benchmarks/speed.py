@@ -1,15 +1,18 @@
-"""Every command, Python call and report page on tiny input, usual input and ten times that. A quarter of an hour.
+"""Every command, Python call and report page on tiny input, usual input and ten times that. Twenty minutes.
 
 The data is a scripted driver's laps of a random track that nothing was tuned to. The last figure in each row is of the
 usual input again, with every library that has a switch held to AVX2 and float32. ONNX Runtime has none.
 """
 
 import json
+import math
 import shutil
 import sys
 import time
 
 from harness import COPYCAR, WORK, empty, figure, run, timed
+
+import copycar
 
 TRACK = "sim:random-41"
 LAPS = {"tiny": 0.1, "usual": 2, "tenfold": 20}
@@ -49,6 +52,19 @@ CALLS = {
     "copycar.read('laps.drive').each_frame(lambda _, frame: model(frame))",
     "`train`": "copycar.train('laps.drive', 'called.onnx')",
 }
+# What grows is the recording, the episodes, the seeds and the worlds.
+LEARNING = {
+    "`coach`, one round that also learns from the recording": "coach poor.onnx {track} -o coached.onnx --headless "
+    "--teacher expert --rounds 1 --data ../laps.drive",
+    "`reinforce` for 1, 2 and 20 episodes": "reinforce sim:paper -o tried.onnx --judge auto --episodes {count}",
+    "`study` of one arm of 100 steps, on 1, 2 and 20 seeds": "study short.py --seeds {count}",
+    "`pretrain` on 10, 20 and 200 worlds, 1,000 samples each": "pretrain -o base.safetensors --worlds {count}0 "
+    "--samples {count}0000",
+}
+SHORT_STUDY = f"""
+from copycar.studies import Arm, Laps, Study
+study = Study("short", "", {{"only": Arm([Laps("{TRACK}")], steps=100)}}, ["{TRACK}"], ["per_km"])
+"""
 STOPWATCH = (
     "import sys, time, copycar; began = time.perf_counter(); exec(sys.argv[1]); print(time.perf_counter() - began)"
 )
@@ -65,19 +81,35 @@ def compile_kernels():
         timed(*COPYCAR, "train", "a.drive", "-o", "a.onnx", "--steps", 20, cwd=folder, **variables)
 
 
+def time_each(commands, subfolder=""):
+    for what, command in commands.items():
+        runs = []
+        for size, laps, variables in CASES:
+            words = command.format(track=TRACK, laps=laps, count=math.ceil(laps)).split()
+            runs.append(timed(*COPYCAR, *words, cwd=WORK / size / subfolder, **variables))
+        row(what, [each.seconds for each in runs])
+        print(f"  peak GB: {[round(each.peak_gb, 2) for each in runs]}", file=sys.stderr)
+
+
 def commands():
     empty()
     compile_kernels()
-    folders = {size: empty(WORK / size) for size, *_ in CASES}
-    for what, command in COMMANDS.items():
-        runs = [
-            timed(*COPYCAR, *command.format(track=TRACK, laps=laps).split(), cwd=folders[size], **variables)
-            for size, laps, variables in CASES
-        ]
-        row(what, [each.seconds for each in runs])
-        print(f"  peak GB: {[round(each.peak_gb, 2) for each in runs]}", file=sys.stderr)
+    for size, *_ in CASES:
+        empty(WORK / size)
+    time_each(COMMANDS)
     counts = [json.loads(timed(*COPYCAR, "inspect", "laps.drive", "--json", cwd=WORK / size).printed) for size in LAPS]
     figure("Frames in those recordings", " / ".join(f"{each['frames']:,}" for each in counts))
+
+
+def learning():
+    """After `commands`. The model to coach knows nothing, or there would be no corrections to learn."""
+    poor = WORK / "poor.onnx"
+    copycar.train(WORK / "tiny" / "laps.drive", poor, start_from="scratch", steps=1, must_learn=False)
+    for size, *_ in CASES:
+        folder = empty(WORK / size / "learning")  # or each would go on from an earlier run
+        shutil.copy(poor, folder)
+        (folder / "short.py").write_text(SHORT_STUDY)
+    time_each(LEARNING, "learning")
 
 
 def calls():
@@ -105,4 +137,4 @@ def reports():
 
 
 if __name__ == "__main__":
-    run(commands, calls, reports)
+    run(commands, learning, calls, reports)

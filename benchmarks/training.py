@@ -1,4 +1,4 @@
-"""Training on real recordings, beside Donkeycar. A quarter of an hour.
+"""Training on real recordings, beside Donkeycar. Twenty minutes.
 
 DONKEY_VENV names a venv with donkeycar[pc]. REFEREE, if set, names an independent replay script to score with.
 """
@@ -16,6 +16,7 @@ import numpy as np
 from harness import COPYCAR, WORK, empty, figure, listed, needs, real, run, timed
 
 import copycar
+from copycar.recordings.convert import convert
 
 SEEDS = range(3)
 
@@ -46,11 +47,12 @@ def errors(path):
     return [float(np.mean(([model(frame // dimmed) for frame in frames] - steer) ** 2)) for dimmed in (1, 4)]
 
 
-def donkeycar():
+def donkeycar(data):
     """Its run, and then the seconds a frame, the error, and the error in the dark."""
+    needs("DONKEY_VENV" in os.environ, "DONKEY_VENV")
     venv, car = Path(os.environ["DONKEY_VENV"], "bin"), empty(WORK / "car")
     timed(venv / "donkey", "createcar", "--path", car)
-    shutil.copytree(real("donkey-train"), car / "tub", copy_function=shutil.copyfile)  # Donkeycar writes to its tubs
+    shutil.copytree(data, car / "tub", copy_function=shutil.copyfile)  # Donkeycar writes to its tubs
     training = timed(venv / "donkey", "train", "--tub", "tub", "--model", "models/m.keras", cwd=car)
     np.savez(car / "test.npz", *test_frames())
     scored = timed(venv / "python", "-c", PEER_SCORE, car / "models/m.tflite", car / "test.npz").printed
@@ -58,8 +60,7 @@ def donkeycar():
 
 
 def tub():
-    needs("DONKEY_VENV" in os.environ, "DONKEY_VENV")
-    peer, peer_frame, peer_light, peer_dark = donkeycar()
+    peer, peer_frame, peer_light, peer_dark = donkeycar(real("donkey-train"))
     timed(*COPYCAR, "train", real("lake"), "-o", WORK / "warm.onnx", "--steps", 50)  # compiles the kernel, once
     rows = []
     for seed in SEEDS:
@@ -88,6 +89,24 @@ def tub():
     figure("Samples a second, with augmentation", f"{rate:,.0f}", "12,000", rate >= 12_000)
     seconds = median(timed(*COPYCAR, "--help").seconds for _ in range(9))
     figure("`copycar --help`", f"{seconds:.2f} s", "0.2 s", seconds <= 0.2)
+
+
+def short():
+    """The first quarter of a minute, one minute and three minutes of the same tub."""
+    for count in (300, 1200, 3600):
+        data = empty(WORK / "short") / "tub"
+        convert(copycar.read(real("donkey-train"))[:count], data, to="tub")
+        peer, _, peer_error, _ = donkeycar(data)
+        models = [WORK / f"short-{seed}.onnx" for seed in SEEDS]
+        seconds = median(timed(*COPYCAR, "train", data, "-o", models[seed], "--seed", seed).seconds for seed in SEEDS)
+        error = median(errors(model)[0] for model in models)
+        figure(
+            f"`train` on its first {count:,} frames; MSE on donkey-test",
+            f"{seconds:.1f} s; {error:.3f}",
+            "A tenth of the peer's; less than the peer's",
+            seconds <= peer.seconds / 10 and error < peer_error,
+            f"Donkeycar {peer.seconds:.0f} s; {peer_error:.3f}",
+        )
 
 
 def memory():
@@ -147,4 +166,4 @@ def little():
 
 
 if __name__ == "__main__":
-    run(tub, memory, replay, little)
+    run(tub, short, memory, replay, little)
