@@ -38,8 +38,9 @@ def write_film(frames: Iterable[Frame], path: StrPath, fps: float) -> int:
     with atomic(path) as scratch, av.open(str(scratch.absolute()), "w", "mp4", {"movflags": "+faststart"}) as film:
         rate = Fraction(fps).limit_denominator(100)
         stream = film.add_stream("libx264", rate, options={"preset": "superfast", "crf": "21"})
-        stream.width, stream.height, stream.pix_fmt = *size, "yuv420p"
-        stream.thread_type = "FRAME"  # so that it encodes while the next frames are made
+        codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = *size, "yuv420p"
+        codec.thread_type = "FRAME"  # so that it encodes while the next frames are made
         for frame in chain([first], remaining):
             planes = np.asarray(cv2.cvtColor(images.resize(frame, size), cv2.COLOR_RGB2YUV_I420), np.uint8)
             film.mux(stream.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")))
