@@ -9,6 +9,8 @@ from copycar.gym_registry import register_env
 register_env()
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime would otherwise keep a device ID and usage events
+# Torch's threads spin while they wait for each other, which on a busy Linux machine keeps the awaited one off its core.
+os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 # Imported on first use, so that a car needs no torch and `--help` is instant.
 _HOMES = {
