@@ -12,13 +12,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from copycar import Command, motion
-from copycar.learn import labels
+from copycar.learn import kernel, labels
 from copycar.learn.augment import Augmenter
 from copycar.learn.examples import Examples, Shelf
 from copycar.learn.geometry import Geometry, View
 from copycar.learn.optimiser import Optimiser
 from copycar.learn.policy import Policy
 from copycar.learn.recipes import RECIPES, Augmentation
+from copycar.learn.start import Start
 
 VIEW, PAD = View.of(Geometry.of(SPEC), mirror=False), 4
 
@@ -72,6 +73,40 @@ def test_lightness_is_hls_and_saturation_is_hsv(colour, lightness, saturation):
     h, s, v = colorsys.rgb_to_hsv(*np.divide(colour, 255))
     h, light, s = colorsys.rgb_to_hls(*colorsys.hsv_to_rgb(h, min(1, s * saturation), v))
     assert got[0, 9, 9] == pytest.approx(np.multiply(colorsys.hls_to_rgb(h, min(1, light * lightness), s), 255), abs=2)
+
+
+@given(st.integers(0, 2**32))
+def test_repainting_is_a_tone_curve_and_then_a_colour_matrix(seed):
+    rng = np.random.default_rng(seed)
+    images = rng.integers(0, 256, (1, 5, 7, 3), np.uint8)
+    tones, mix = rng.uniform(0, 255, 3), rng.normal(0, 1, (3, 3))
+    mix += (1 - mix.sum(1, keepdims=True)) / 3
+    wanted = (np.interp(images, [0, 127.5, 255], tones) @ mix.T).clip(0, 255)
+    kernel.repaint(images, np.float32([tones]), np.float32([mix]))
+    assert np.abs(images - wanted).max() < 0.51
+
+
+def test_repainting_makes_a_road_darker_or_paler_than_its_verge_and_keeps_the_steering():
+    frame = np.full((80, 160, 3), (60, 110, 40), np.uint8)
+    frame[:, 50:110] = 120
+    batch = augmenter(frame, Augmentation(colour_mixes=1.0), 0.2).sample(200, np.random.default_rng(0))
+    grey_road, verge = batch.images[:, 20, 40], batch.images[:, 20, 2].mean(1)
+    assert (grey_road == 120).all() and 0.1 < np.mean(verge > 120) < 0.9
+    assert batch.steer == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize(
+    "start_from, net, recipe, repainted",
+    [
+        ("scratch", None, "default", True),
+        (None, None, "default", False),
+        (None, "pilotnet", "default", False),
+        (None, "quick", "dave2", False),
+    ],
+)
+def test_only_the_default_from_scratch_is_repainted(start_from, net, recipe, repainted):
+    limits = Start.choose(start_from, net, RECIPES[recipe]).augmentation(RECIPES[recipe])
+    assert bool(limits.colour_mixes) == bool(limits.tone_curves) == repainted
 
 
 def test_dave2_adds_a_150th_of_steering_for_each_pixel_of_200():

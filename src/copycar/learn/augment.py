@@ -117,6 +117,8 @@ class Augmenter:
         images = np.empty((count, self.rows, self.columns, 3), np.uint8)
         light = self._light(count, rng)
         kernel.render(examples.stored, examples.slots[frame, camera], starts, strides, margins, light, out=images)
+        if limits.colour_mixes or limits.tone_curves:
+            kernel.repaint(images, self._tone_curves(count, rng), self._colour_mixes(count, rng))
         return Batch(images, steer, command.astype(np.int64))
 
     def label(self, frame: NDArray[np.intp], camera: NDArray[np.int64], warp: Warp, shift_x: Floats) -> Floats:
@@ -177,3 +179,16 @@ class Augmenter:
         light[:, kernel.FOG] = rng.uniform(0.3, 1.0, count) * (rng.random(count) < limits.fog)
         light[:, kernel.FOG_GREY] = rng.uniform(90, 230, count)
         return light
+
+    def _tone_curves(self, count: int, rng: np.random.Generator) -> NDArray[np.float32]:
+        """What black, mid-grey and white become, in any order, but always far enough apart to show the road."""
+        tones = rng.random((count, 3))
+        tones = 25 + 200 * (tones - tones.min(1, keepdims=True)) / np.ptp(tones, axis=1, keepdims=True)
+        tones[rng.random(count) >= self.limits.tone_curves] = 0, 127.5, 255
+        return tones.astype(np.float32)
+
+    def _colour_mixes(self, count: int, rng: np.random.Generator) -> NDArray[np.float32]:
+        """Each row sums to 1, so greys stay. The rows share most of their change, which makes a colour pale or dark."""
+        change = rng.normal(0, 2, (count, 1, 3)) + rng.normal(0, 0.8, (count, 3, 3))
+        change[rng.random(count) >= self.limits.colour_mixes] = 0
+        return (np.eye(3) + change - change.mean(2, keepdims=True)).astype(np.float32)

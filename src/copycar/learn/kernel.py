@@ -1,4 +1,4 @@
-"""The fused augmentation kernel: one pass from stored frames to a batch."""
+"""The augmentation kernels: one fused pass from stored frames to a batch, and one that repaints it."""
 
 from __future__ import annotations
 
@@ -93,6 +93,23 @@ def _render(
                 row[3 * x] = np.int32(min((base - (top - r) * spread) * dim * red_gain + grey + half, full))
                 row[3 * x + 1] = np.int32(min((base - (top - g) * spread) * dim * green_gain + grey + half, full))
                 row[3 * x + 2] = np.int32(min((base - (top - b) * spread) * dim * blue_gain + grey + half, full))
+
+
+@partial(cached, nogil=True, fastmath=True, error_model="numpy")
+def repaint(images: NDArray[np.uint8], tones: NDArray[np.float32], mixes: NDArray[np.float32]) -> None:
+    """In place: image n takes black, mid-grey and white to `tones[n]`, and then each colour through `mixes[n]`."""
+    f = np.float32
+    middle, half, full = f(127.5), f(0.5), f(255)
+    for n in range(len(images)):
+        pixels, (black, grey, white) = images[n].reshape(-1), tones[n]
+        slope, kink = (white - black) / full, (white + black - grey - grey) / full
+        (rr, rg, rb), (gr, gg, gb), (br, bg, bb) = mixes[n, 0], mixes[n, 1], mixes[n, 2]
+        for x in range(len(pixels) // 3):
+            r, g, b = f(pixels[3 * x]) - middle, f(pixels[3 * x + 1]) - middle, f(pixels[3 * x + 2]) - middle
+            r, g, b = slope * r + kink * abs(r), slope * g + kink * abs(g), slope * b + kink * abs(b)
+            pixels[3 * x] = np.int32(min(max(grey + half + rr * r + rg * g + rb * b, f(0)), full))
+            pixels[3 * x + 1] = np.int32(min(max(grey + half + gr * r + gg * g + gb * b, f(0)), full))
+            pixels[3 * x + 2] = np.int32(min(max(grey + half + br * r + bg * g + bb * b, f(0)), full))
 
 
 @njit(inline="always")

@@ -24,6 +24,9 @@ class Augmentation:
     tint: float = 0.0  # spread of each channel's gain
     shadows: float = 0.0  # share of samples
     fog: float = 0.0  # share of samples
+    # Shares of samples in other colours altogether, so that a road may be darker than its verge, or paler:
+    colour_mixes: float = 0.0
+    tone_curves: float = 0.0
     roll_rad: float = 0.0
     shift: Range = (0.0, 0.0)  # sideways and up, as shares of the net's input
     # Viewpoint warps, whose steering corrections come from geometry:
@@ -54,6 +57,7 @@ class Recipe:
     robust: bool = False  # a large error counts in proportion, not squared, so that a crash in the data teaches little
     from_base: bool = False
     scratch_reshaping: float = 1.0  # times the bend and stretch, for a net that has met no other roads
+    scratch_repainting: bool = False  # colour mixes and tone curves, for the default net if it has met no other roads
     gentlest_rate: float | None = None  # in place of the learning rate, for a start that already fits the data
     weight_decay: float = 0.0
     one_cycle: bool = False  # Muon, warmed up and annealed; otherwise plain Adam
@@ -84,6 +88,7 @@ RECIPES = {
         learning_rate=1e-2,
         from_base=True,
         scratch_reshaping=3.0,
+        scratch_repainting=True,
         robust=True,
         gentlest_rate=2e-4,
         weight_decay=0.8,

@@ -43,7 +43,12 @@ class Start:
         return cls(model.path.name, model.net_to_train(net), model, policy_settings(model))
 
     def augmentation(self, recipe: Recipe) -> Augmentation:
-        limits, times = recipe.augmentation, recipe.scratch_reshaping if self.name == SCRATCH else 1.0
+        """A net from scratch has to make up the other roads that the base has seen."""
+        limits, times = recipe.augmentation, recipe.scratch_reshaping
+        if self.name != SCRATCH:
+            return limits
+        if recipe.scratch_repainting and self.net.lower() == base.NET:
+            limits = replace(limits, colour_mixes=0.8, tone_curves=0.15)
         return replace(limits, bend=times * limits.bend, stretch=times * limits.stretch)
 
     def fitted_to(
