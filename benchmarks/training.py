@@ -1,4 +1,4 @@
-"""Training on real recordings, beside Donkeycar. Twenty minutes.
+"""Training on real recordings, beside Donkeycar. Twenty-five minutes.
 
 DONKEY_VENV names a venv with donkeycar[pc]. REFEREE, if set, names an independent replay script to score with.
 """
@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shutil
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -91,6 +92,20 @@ def tub():
     figure("`copycar --help`", f"{seconds:.2f} s", "0.2 s", seconds <= 0.2)
 
 
+def busy():
+    """Beside programs that never rest, such as a simulator. With one on each core, twice as long is fair."""
+    command, seconds = (*COPYCAR, "train", real("lake"), "-o", WORK / "busy.onnx"), []
+    for count in (0, 1, os.cpu_count()):
+        others = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(count)]
+        try:
+            seconds.append(median(timed(*command, "--seed", seed).seconds for seed in SEEDS))
+        finally:
+            for other in others:
+                other.kill()
+                other.wait()
+    figure("`train` on lake: alone, beside one busy program, and beside one on each core", listed(seconds, "{:.0f} s"))
+
+
 def short():
     """The first quarter of a minute, one minute and three minutes of the same tub."""
     for count in (300, 1200, 3600):
@@ -166,4 +181,4 @@ def little():
 
 
 if __name__ == "__main__":
-    run(tub, short, memory, replay, little)
+    run(tub, busy, short, memory, replay, little)
