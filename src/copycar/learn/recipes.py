@@ -24,7 +24,7 @@ class Augmentation:
     tint: float = 0.0  # spread of each channel's gain
     shadows: float = 0.0  # share of samples
     fog: float = 0.0  # share of samples
-    # Shares of samples in other colours altogether, so that a road may be darker than its verge, or paler:
+    # Shares of samples repainted, so that a road may be darker or paler than its verge. Only for `quick` from scratch:
     colour_mixes: float = 0.0
     tone_curves: float = 0.0
     roll_rad: float = 0.0
@@ -57,7 +57,6 @@ class Recipe:
     robust: bool = False  # a large error counts in proportion, not squared, so that a crash in the data teaches little
     from_base: bool = False
     scratch_reshaping: float = 1.0  # times the bend and stretch, for a net that has met no other roads
-    scratch_repainting: bool = False  # colour mixes and tone curves, for the default net if it has met no other roads
     gentlest_rate: float | None = None  # in place of the learning rate, for a start that already fits the data
     weight_decay: float = 0.0
     one_cycle: bool = False  # Muon, warmed up and annealed; otherwise plain Adam
@@ -75,6 +74,8 @@ RECIPES = {
             tint=0.1,
             shadows=0.5,
             fog=0.25,
+            colour_mixes=0.8,
+            tone_curves=0.15,
             roll_rad=0.04,
             shift=(0.0, 0.06),
             offset=0.7,
@@ -88,7 +89,6 @@ RECIPES = {
         learning_rate=1e-2,
         from_base=True,
         scratch_reshaping=3.0,
-        scratch_repainting=True,
         robust=True,
         gentlest_rate=2e-4,
         weight_decay=0.8,

@@ -44,11 +44,9 @@ class Start:
 
     def augmentation(self, recipe: Recipe) -> Augmentation:
         """A net from scratch has to make up the other roads that the base has seen."""
-        limits, times = recipe.augmentation, recipe.scratch_reshaping
-        if self.name != SCRATCH:
-            return limits
-        if recipe.scratch_repainting and self.net.lower() == base.NET:
-            limits = replace(limits, colour_mixes=0.8, tone_curves=0.15)
+        limits, times = recipe.augmentation, recipe.scratch_reshaping if self.name == SCRATCH else 1.0
+        if (self.name, self.net.lower()) != (SCRATCH, base.NET):
+            limits = replace(limits, colour_mixes=0.0, tone_curves=0.0)
         return replace(limits, bend=times * limits.bend, stretch=times * limits.stretch)
 
     def fitted_to(

@@ -19,7 +19,7 @@ STEPS = 500
 # The default recipe, in smaller batches, which suit so short a run.
 DEFAULT = replace(RECIPES["default"], batch=128, learning_rate=8e-3, weight_decay=0.6)
 # The findings come from projects without viewpoint warps or changes of light, which would hide most of them.
-PLAIN = replace(DEFAULT, augmentation=Augmentation(mirror=True, sides=True), hard_turns=0.0, scratch_repainting=False)
+PLAIN = replace(DEFAULT, augmentation=Augmentation(mirror=True, sides=True), hard_turns=0.0)
 THREE_LAPS = (Laps(LAKE, count=3),)
 EVERY_TRACK = tuple(Laps(track) for track in (LAKE, JUNGLE, MOUNTAIN))
 
